@@ -1,0 +1,6 @@
+#include "lib/model/record.h"
+
+const char *const gap_kind_names[GAP_KIND_COUNT] = {
+	[GAP_LATE] = "late-attach",	 [GAP_LOST] = "lost",	    [GAP_THROTTLED] = "throttled",
+	[GAP_UNATTACHED] = "unattached", [GAP_EVICTED] = "evicted", [GAP_CAPTURE] = "capture",
+};

@@ -1,0 +1,36 @@
+/*
+ * Data flow within one function: through which pointers was a bad value loaded? Each function
+ * appends every link of the chain that can still be named, nearest first, and returns -ENOENT if
+ * the instruction has no such operand. Addresses are the file's own.
+ */
+#pragma once
+
+#include "lib/model/origin.h"
+#include "lib/resolve/elf_file.h"
+
+/* The address that the instruction at `address` reads, writes or jumps to, or its divisor. */
+int origins_of_fault(struct elf_file *file, uint64_t address, origin_vec *origins);
+
+/*
+ * The same for the call that ends at `return_address`: its target if that is indirect, or what it
+ * passed in `reg`. Only registers that survive a call are named, since only those can be unwound.
+ */
+int origins_of_call_target(struct elf_file *file, uint64_t return_address, origin_vec *origins);
+int origins_of_call_argument(struct elf_file *file, uint64_t return_address, uint8_t reg,
+			     origin_vec *origins);
+
+/* Where a direct call or a tail jump leads, through the PLT if need be. */
+struct code_target {
+	uint64_t address;   /* 0 if it is not in this file */
+	const char *symbol; /* NULL if unknown; with no address either, the jump is indirect */
+};
+
+typedef VEC(struct code_target) code_target_vec;
+
+int code_call_target(struct elf_file *file, uint64_t return_address, struct code_target *target);
+
+/* Every way the function at `address` can leave without returning, followed within the file. */
+int code_tail_targets(struct elf_file *file, uint64_t address, code_target_vec *targets);
+
+/* The instruction as a person would read it. The caller frees it; NULL if it does not decode. */
+char *code_describe(struct elf_file *file, uint64_t address);
