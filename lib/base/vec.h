@@ -20,7 +20,7 @@
 	})
 
 #define vec_for_each(item, vec)                                                                    \
-	for (__typeof__(&(vec)->items[0]) item = (vec)->items;                                     \
+	for (__typeof__(*(vec)->items) *(item) = (vec)->items;                                     \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 /* Removes one item and keeps the order of the rest. */
