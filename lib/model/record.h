@@ -24,6 +24,11 @@ enum event_flag {
 	EVENT_INHERITED = 1 << 7, /* happened in an ancestor, before the fork */
 };
 
+#define EVENT_FLAG_COUNT 8
+
+/* By bit number. */
+extern const char *const event_flag_names[EVENT_FLAG_COUNT];
+
 struct event {
 	uint32_t probe;
 	uint32_t flags;
