@@ -26,3 +26,8 @@ int spool_list_pending(int spool_fd, string_vec *ids);
 
 /* Removes stored snapshots by age, then oldest first by size, and abandoned drafts. */
 int spool_prune(int spool_fd, const struct retention *retention, int64_t now_us, uint64_t *removed);
+
+/* The same, but those for which `spare` holds go by size only when no other is left. */
+int spool_prune_sparing(int spool_fd, const struct retention *retention, int64_t now_us,
+			bool (*spare)(void *context, const char *id), void *context,
+			uint64_t *removed);

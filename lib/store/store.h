@@ -7,6 +7,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "lib/base/error.h"
 #include "lib/config/config.h"
@@ -14,15 +15,25 @@
 struct store;
 
 enum store_access {
-	STORE_READ,  /* needs no write access to the file or its folder */
-	STORE_WRITE, /* creates the file and its folder; sets a damaged file aside and starts anew
-		      */
+	/* Needs no write access to the file or its folder. */
+	STORE_READ,
+	/* Creates the file and its folder; sets a damaged file aside and starts anew. */
+	STORE_WRITE,
+	/* Writes to a database that is there and sound: otherwise -ENOENT or -EUCLEAN. */
+	STORE_UPDATE,
 };
 
+/* -EPROTO: the file is of a newer version, or is not ours. Such a file is never changed. */
 int store_open(const char *path, enum store_access access, struct store **store,
 	       struct error *error);
 void store_close(struct store *store);
 DEFINE_CLEANUP(struct store *, store_close)
+
+/* Where store_open() moved a damaged file, or NULL. The caller should tell the operator. */
+const char *store_set_aside_path(const struct store *store);
+
+/* Lets a group read the database and its journal files. */
+int store_set_group(struct store *store, gid_t group, struct error *error);
 
 /*
  * Stores a report in one transaction and sets its "id" and "seen". A report whose "uuid" is already
@@ -30,7 +41,7 @@ DEFINE_CLEANUP(struct store *, store_close)
  * "violation" goes among the violations, and is no incident.
  *
  * -EBUSY (locked) and -ENOSPC are worth trying again. -EINVAL means that the report is malformed.
- * After -EUCLEAN the file is damaged: open it again to have it set aside.
+ * After -EUCLEAN the file is damaged or gone: open it again to have it set aside or made anew.
  */
 int store_add(struct store *store, json_t *report, struct error *error);
 
@@ -45,10 +56,10 @@ struct store_filter {
 	int64_t pid; /* on the host or in its container */
 	const char *uuid;
 	const char *comm;
-	const char *exe;
-	const char *container;
+	const char *exe;       /* a path, or a base name */
+	const char *container; /* a prefix */
 	const char *unit;
-	const char *signature;
+	const char *signature; /* a prefix */
 	const char *verdict;
 	bool has_since;
 	bool has_until;
@@ -56,13 +67,25 @@ struct store_filter {
 	int64_t until_us;
 	uint64_t limit; /* keeps the newest */
 	bool oldest_first;
+	bool by_id;   /* in the order of storing, to follow `after_id`; `limit` keeps the first */
+	bool summary; /* only the keys that `obsctl list --json` prints, which is far cheaper */
 };
 
-/* Calls `visit` with each match, which it borrows. Stops at, and returns, a result other than 0. */
+/*
+ * Calls `visit` with each match, which it borrows. Stops at, and returns, a result other than 0.
+ * No transaction is open during a visit, so it may take as long as it likes, and may use the store.
+ */
 int store_each(struct store *store, const struct store_filter *filter,
 	       int (*visit)(void *context, json_t *report), void *context, struct error *error);
 
-/* Removes what is too old, then the oldest until it fits, but never a signature's first or latest
- * while another can go. Counts are kept. */
+/*
+ * Removes what is too old, then the oldest until it fits, but never a signature's first or latest
+ * while another can go. The first is not too old while its signature recurs. Counts are kept.
+ * With nothing to remove it takes no write lock.
+ */
 int store_prune(struct store *store, const struct retention *retention, int64_t now_us,
 		uint64_t *removed, struct error *error);
+
+/* As spool_prune(), but the snapshots of each signature's first and latest go last. */
+int store_prune_spool(struct store *store, int spool_fd, const struct retention *retention,
+		      int64_t now_us, uint64_t *removed);
