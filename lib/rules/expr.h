@@ -15,6 +15,8 @@ struct expr {
 	bool uses_ret;
 	bool uses_item;
 	bool loads;
+	bool is_signed;
+	const char *warning; /* static text: it is legal, but hardly what was meant */
 };
 
 static inline bool expr_present(const struct expr *expr)
@@ -24,6 +26,9 @@ static inline bool expr_present(const struct expr *expr)
 
 int expr_compile(const char *text, struct expr *expr, struct error *error);
 void expr_free(struct expr *expr);
+
+/* Whether it has the same value in every call, and which. */
+bool expr_constant(const struct expr *expr, uint64_t *value);
 
 struct expr_inputs {
 	uint64_t args[EXPR_MAX_ARGS];
