@@ -20,7 +20,10 @@ struct file_opener {
 /* For tools that run with the user's own rights. */
 extern const struct file_opener plain_file_opener;
 
-/* Duplicates `fd`. `path` says where to look for debug files, which are opened when first needed.
+/*
+ * Duplicates `fd`. `path` says where to look for debug files, which are opened when first needed;
+ * with no `opener` there are none. -ENOEXEC unless it is an x86-64 or arm64 program or library, or
+ * the debug file of one.
  */
 int elf_file_open(int fd, const char *path, const struct file_opener *opener,
 		  struct elf_file **file);
@@ -66,7 +69,8 @@ typedef VEC(struct symbol) symbol_vec;
  * Looks all of `names` up in one pass over .dynsym, .symtab, the debug file and .gnu_debugdata,
  * and appends the definitions of names[i] to found[i], one for each address. A name is a C name
  * (the default version), name@VERSION, or a C++ name with or without its parameters. Fragments
- * such as .cold and .part never match.
+ * such as .cold and .part never match. A C++ name without template arguments matches every
+ * instance, and an exported C name hides static and C++ functions of the same name.
  */
 void elf_file_find_symbols(struct elf_file *file, const char *const *names, size_t count,
 			   symbol_vec *found);
@@ -74,7 +78,7 @@ void elf_file_find_symbols(struct elf_file *file, const char *const *names, size
 /* The function or data symbol that covers `address`. */
 int elf_file_symbol_at(struct elf_file *file, uint64_t address, struct symbol *symbol);
 
-/* Appends every defined function symbol. */
+/* Appends every defined function symbol, aliases included, in order of address. */
 void elf_file_list_functions(struct elf_file *file, symbol_vec *functions);
 
 /* The range of the call frame entry that covers `address`, else that of the symbol. */

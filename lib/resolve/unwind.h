@@ -42,7 +42,10 @@ struct unwinder {
 	const struct cpu *cpu;
 	const struct memory *memory;
 	size_t memory_count;
-	/* NULL if there is none. The rule need only last until the next call. */
+	/*
+	 * NULL if there is none. The rule need only last until the next call. A return address
+	 * arrives here less one, so `pc` is always the address to read the rule for.
+	 */
 	const struct unwind_rule *(*rule_at)(void *context, uint64_t pc);
 	/* Whether `pc` lies in an executable mapping; vets frames that had to be guessed. */
 	bool (*is_code)(void *context, uint64_t pc);
