@@ -1,6 +1,7 @@
 /*
  * Sends stored incidents to the configured sinks and serves metrics. All of it runs on threads of
  * its own with their own database connections: no call here waits for a receiver or for the disk.
+ * A NULL exporter does nothing.
  */
 #pragma once
 
@@ -20,5 +21,8 @@ int exporter_check(const struct export_config *config, struct error *error);
 void exporter_notify(struct exporter *exporter);
 void exporter_set_health(struct exporter *exporter, const struct health *health);
 
-/* Abandons requests in flight; the outbox still has them. */
+/* The one call that waits: until each sink has sent everything or has had to back off. */
+void exporter_drain(struct exporter *exporter, uint64_t patience_ns);
+
+/* Abandons requests in flight; the outbox still has them. Returns within a second. */
 void exporter_stop(struct exporter *exporter);
