@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "lib/model/observation.h"
 #include "lib/model/snapshot.h"
 
 struct history_pool;
@@ -35,39 +36,6 @@ struct history *history_new(struct history_pool *pool);
 struct history *history_fork(struct history *parent, uint32_t parent_tid, uint32_t child_tid,
 			     uint64_t time_ns);
 void history_free(struct history *history);
-
-enum observation_moment {
-	SEEN_AT_ENTRY,
-	SEEN_PENDING,	/* at entry, and it holds only if a SEEN_SUCCEEDED follows */
-	SEEN_SUCCEEDED, /* settles every pending observation of this probe in this call */
-	SEEN_FAILED,	/* undoes them */
-	SEEN_AT_RETURN,
-};
-
-struct observation {
-	uint32_t probe;
-	uint32_t tid;
-	enum observation_moment moment;
-	bool same_hit; /* a further rule or item of the probe hit that made the thread's last one */
-	bool failed;   /* an error completion */
-	uint64_t time_ns; /* as it is dated, which for SEEN_AT_RETURN may be the entry */
-	uint64_t return_address;
-	uint64_t return_sp;
-	uint64_t pointer;
-	uint64_t parent; /* 0: none */
-	uint64_t queue;	 /* 0: none */
-	uint64_t size;	 /* 0: unknown */
-	uint32_t known_fields;
-	uint64_t fields[PROBE_MAX_FIELDS];
-	/*
-	 * The stack from the caller outwards. Creates, destroys, transfers, unrefs and most phases
-	 * have one. Other events have one only if their pointer was lately destroyed, handed over
-	 * or unreferenced, and then not always.
-	 */
-	const struct frame *frames;
-	size_t frame_count;
-	bool frames_complete;
-};
 
 /* Returns the serial of a violation that this process has not made before, or 0. */
 uint32_t history_observe(struct history *history, const struct observation *observation);
