@@ -46,21 +46,11 @@ void debug_files_free(struct debug_files *files)
 	free(files);
 }
 
-static bool has_section(const struct elf_image *image, const char *name)
-{
-	return elf_image_named_bytes(image, name).size > 0;
-}
-
-static bool has_dwarf(const struct elf_image *image)
-{
-	return has_section(image, ".debug_info") || has_section(image, ".zdebug_info");
-}
-
 static bool is_wanted(const struct elf_image *image, struct wanted wanted)
 {
 	/* The stripped file itself has the right build id too. */
-	if (!has_dwarf(image) && !has_section(image, ".symtab") &&
-	    !has_section(image, ".debug_str"))
+	if (!elf_image_has_dwarf(image) && !elf_image_has(image, ".symtab") &&
+	    !elf_image_has(image, ".debug_str"))
 		return false;
 	if (wanted.build_id)
 		return image->build_id && strcmp(image->build_id, wanted.build_id) == 0;
@@ -197,7 +187,7 @@ Dwarf *elf_dwarf(struct elf_file *file)
 		return files->dwarf;
 	files->tried_dwarf = true;
 
-	struct elf_image *image = has_dwarf(file->image) ? NULL : elf_debug_image(file);
+	struct elf_image *image = elf_image_has_dwarf(file->image) ? NULL : elf_debug_image(file);
 
 	/* Even with no .debug_info the file itself may hold a .debug_frame. */
 	if (!image)

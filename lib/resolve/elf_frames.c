@@ -41,8 +41,8 @@ void call_frames_free(struct call_frames *frames)
 
 static bool has_debug_frame(const struct elf_image *image)
 {
-	return image && (elf_image_named_bytes(image, ".debug_frame").at ||
-			 elf_image_named_bytes(image, ".zdebug_frame").at);
+	return image &&
+	       (elf_image_has(image, ".debug_frame") || elf_image_has(image, ".zdebug_frame"));
 }
 
 Dwarf_Frame *elf_frame_at(struct elf_file *file, uint64_t address)

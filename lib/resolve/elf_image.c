@@ -6,8 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define BUILD_ID_MAX_BYTES 64
-
 struct bytes bytes_slice(struct bytes whole, uint64_t offset, uint64_t size)
 {
 	if (offset >= whole.size || !size)
@@ -143,4 +141,14 @@ struct bytes elf_image_named_bytes(const struct elf_image *image, const char *na
 	if (!elf_image_section(image, name, &header))
 		return (struct bytes){ 0 };
 	return elf_image_section_bytes(image, &header);
+}
+
+bool elf_image_has(const struct elf_image *image, const char *section)
+{
+	return elf_image_named_bytes(image, section).size > 0;
+}
+
+bool elf_image_has_dwarf(const struct elf_image *image)
+{
+	return elf_image_has(image, ".debug_info") || elf_image_has(image, ".zdebug_info");
 }

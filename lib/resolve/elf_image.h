@@ -9,6 +9,8 @@
 
 #include "lib/base/alloc.h"
 
+#define BUILD_ID_MAX_BYTES 64
+
 struct bytes {
 	const uint8_t *at; /* NULL if there are none */
 	size_t size;
@@ -32,6 +34,8 @@ DEFINE_CLEANUP(struct elf_image *, elf_image_close)
 Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf_Shdr *header);
 struct bytes elf_image_section_bytes(const struct elf_image *image, const GElf_Shdr *header);
 struct bytes elf_image_named_bytes(const struct elf_image *image, const char *name);
+bool elf_image_has(const struct elf_image *image, const char *section);
+bool elf_image_has_dwarf(const struct elf_image *image);
 
 /* As much of the range as `whole` holds. */
 struct bytes bytes_slice(struct bytes whole, uint64_t offset, uint64_t size);
