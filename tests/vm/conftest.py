@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from harness import require
+from harness import BUILD, require
 from vm.guest import MACHINE, Guest
 
 
@@ -9,6 +9,13 @@ from vm.guest import MACHINE, Guest
 def emulator():
     qemu = MACHINE["qemu"][0]
     require(shutil.which(qemu), f"{qemu} is not installed; `make test-vm` installs it")
+
+
+@pytest.fixture(scope="session")
+def package():
+    found = list((BUILD / "deb").glob("obsd_*.deb"))
+    require(found, "there is no package; run `make deb`")
+    return found[0]
 
 
 @pytest.fixture(scope="module")

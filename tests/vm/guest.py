@@ -4,7 +4,8 @@ pytest stays on the host, and so does the compiler. A guest sees the host's file
 paths, and keeps its own changes in memory. It caches what it has read, so a file that changes on
 the host after boot may look stale there; `Guest.folder()` is the place for new ones.
 
-To look around in one:  PYTHONPATH=tests python3 -m vm.guest [--systemd] [--rdma] 6.1 'SCRIPT'
+To look around in one:
+    PYTHONPATH=tests /usr/bin/python3 -m vm.guest [--systemd] [--rdma] 6.1 'SCRIPT'
 """
 
 import argparse

@@ -1,0 +1,190 @@
+"""The Debian package's life under real systemd, watching the whole guest.
+
+The tests share one guest and run in order, from installation to purge.
+"""
+
+import json
+import subprocess
+
+import pytest
+from harness import functions
+from vm.guest import HERE, Guest, GuestDatabase
+from vm.workload import PACK, Tenant, assert_blames, build_programs, eventually
+
+CONTAINER_ID = "c0ffee" + "0123456789" * 5 + "abcdef01"
+POD_UID = "7c1d5a3e-52b0-4f6a-9d0c-2e8b1f4a6c93"
+CONFIG = "/etc/obsd/obsd.yaml"
+STRANGER = ["setpriv", "--reuid=4321", "--regid=4321", "--clear-groups"]
+MEMBER = [*STRANGER[:-1], "--groups=obsd"]
+
+
+class Service:
+    def __init__(self, guest):
+        self.guest = guest
+        self.db = GuestDatabase(guest, "/var/lib/obsd/obsd.db", "obsctl")
+
+    def show(self, name):
+        return self.guest.run("systemctl", "show", "--value", "-p", name, "obsd").stdout.strip()
+
+    def log(self):
+        return self.guest.run("journalctl", "-o", "cat", "-u", "obsd").stdout
+
+    def reload(self):
+        """Returns what the daemon had to say."""
+        before = len(self.log())
+        self.guest.run("systemctl", "reload", "obsd", check=False)
+        return eventually(lambda: "obsd: " in (said := self.log()[before:]) and said, "the reload")
+
+    def assert_running(self):
+        assert (self.show("ActiveState"), self.show("NRestarts")) == ("active", "0"), self.log()
+
+
+@pytest.fixture(scope="module")
+def guest():
+    with Guest("6.1", systemd=True) as guest:
+        # dpkg would take a minute to read the file lists of everything that the host has.
+        guest.sh("""
+            mount -t tmpfs info /var/lib/dpkg/info
+            echo 1 >/var/lib/dpkg/info/format
+            rm -f /var/lib/dpkg/triggers/File""")
+        yield guest
+
+
+@pytest.fixture(scope="module")
+def programs(guest):
+    return build_programs(guest)
+
+
+@pytest.fixture(scope="module")
+def service(guest, package):
+    guest.run("dpkg", "-i", package)
+    return Service(guest)
+
+
+@pytest.fixture(scope="module")
+def image(guest, programs):
+    """A container image whose program and library only their owner may read."""
+    guest.sh(f"""
+        mkdir -p /tmp/image/app
+        cd /tmp/image
+        cp {programs}/crashes {programs}/libmodel.so app/
+        cp /guest/busybox /usr/bin/setpriv .
+        cp --parents $(ldd setpriv | grep -o '/[^ ]*') .
+        chown -R 1234:1234 app
+        chmod -R go= app""")
+    return "/tmp/image"
+
+
+def test_installing_starts_a_confined_service_with_no_open_port(guest, service):
+    service.assert_running()
+    assert service.show("UnitFileState") == "enabled"
+    status = guest.run("cat", f"/proc/{service.show('MainPID')}/status").stdout
+    assert "NoNewPrivs:\t1" in status and "Seccomp:\t2" in status
+    assert guest.run("ss", "-Hltun").stdout == ""
+
+
+def test_a_crash_needs_no_pack(guest, service, programs):
+    guest.run("systemd-run", "--unit=packless", programs / "crashes", "null-dereference")
+    [incident] = eventually(lambda: service.db.incidents("--unit", "packless.service"), "a report")
+    assert incident["verdict"]["kind"] == "null-dereference"
+    assert functions(incident["backtrace"])[:2] == ["null_dereference", "main"]
+
+
+def test_a_container_is_explained_across_reloads(guest, service, image):
+    pod = f"kubepods-pod{POD_UID.replace('-', '_')}.slice"
+    tenant = Tenant(guest, f"systemd-run -q --scope --slice={pod} "
+                           f"--unit=cri-containerd-{CONTAINER_ID} "
+                           f"{HERE}/programs/container {image} /app/crashes")
+    guest.sh(f"cp {PACK} /etc/obsd/rules.d/\n"
+             f"printf 'budget: off\\nexport:\\n  sinks:\\n    - {{kind: journal}}\\n' >>{CONFIG}")
+    service.reload()
+    tenant.wait_attached(service.db)
+    tenant.step("l")
+    tenant.step("f")
+
+    guest.sh(f"cp {CONFIG} /tmp/good.yaml; echo 'nonsense: 1' >>{CONFIG}")
+    assert "nonsense" in service.reload()
+    guest.sh(f"cat /tmp/good.yaml >{CONFIG}")
+    service.reload()
+
+    incident = tenant.crash(service.db)
+    assert_blames(incident, "retire")
+    assert (incident["ns_pid"], incident["uid"], incident["exe"]) == (1, 1234, "/app/crashes")
+    assert (incident["container"], incident["pod_uid"]) == (CONTAINER_ID, POD_UID)
+    assert incident["boot_id"] == guest.sh("cat /proc/sys/kernel/random/boot_id").stdout.strip()
+    assert incident["backtrace"][0]["file"].endswith("model.c")
+    service.assert_running()
+
+
+def test_the_journal_has_the_incident(guest, service):
+    [incident] = service.db.incidents("--container", CONTAINER_ID)
+    [line] = eventually(lambda: guest.run("journalctl", "-o", "json", f"OBSD_PID={incident['pid']}")
+                        .stdout.splitlines(), "the journal entry")
+    entry = json.loads(line)
+    assert entry["OBSD_VERDICT"] == "use-after-destroy"
+    assert entry["OBSD_SIGNATURE"] == incident["signature"]
+    assert entry["_SYSTEMD_UNIT"] == "obsd.service"
+
+
+def test_the_group_reads_reports_and_only_root_reads_memory(guest, service):
+    report = guest.run(*MEMBER, "obsctl", "query", "--container", CONTAINER_ID).stdout
+    assert "USE AFTER DESTROY" in report and "retire" in report
+    guest.run(*MEMBER, "obsctl", "status")
+
+    refused = guest.run(*STRANGER, "obsctl", "list", check=False)
+    assert refused.returncode == 2 and "group" in refused.stderr
+
+    snapshots = guest.run("find", f"{service.db.path}.snapshots", "-type", "f").stdout.split()
+    assert snapshots
+    for path in snapshots:
+        assert guest.run(*MEMBER, "test", "-r", path, check=False).returncode == 1
+    assert guest.run(*MEMBER, "find", "/var/lib/obsd", "-type", "f", "-writable",
+                     check=False).stdout == ""
+
+
+def test_doctor_passes(guest, service):
+    guest.run("obsctl", "doctor")
+
+
+def test_reports_can_be_read_while_stopped_and_outlast_a_restart(guest, service):
+    before = {incident["uuid"] for incident in service.db.incidents()}
+    guest.run("systemctl", "stop", "obsd")
+    assert service.show("Result") == "success", service.log()
+    assert json.loads(guest.run(*MEMBER, "obsctl", "list", "--json").stdout)
+    guest.run("systemctl", "start", "obsd")
+    assert {incident["uuid"] for incident in service.db.incidents()} >= before
+
+
+def test_the_daemon_feeds_the_watchdog(service):
+    first = service.show("WatchdogTimestampMonotonic")
+    eventually(lambda: service.show("WatchdogTimestampMonotonic") != first, "a keep-alive")
+    service.assert_running()
+
+
+def test_an_upgrade_restarts_it_and_keeps_settings_and_reports(guest, service, package, programs):
+    folder = guest.folder()
+    for command in (["dpkg-deb", "-R", package, "tree"],
+                    ["sed", "-i", "/^Version:/s/$/+next/", "tree/DEBIAN/control"],
+                    ["dpkg-deb", "--root-owner-group", "-Znone", "-b", "tree", "next.deb"]):
+        subprocess.run(command, cwd=folder, check=True)
+    old_pid = service.show("MainPID")
+    guest.run("dpkg", "-i", folder / "next.deb")
+    service.assert_running()
+    assert service.show("MainPID") != old_pid
+    guest.run("cmp", CONFIG, "/tmp/good.yaml")
+    assert service.db.incidents("--container", CONTAINER_ID)
+
+    tenant = Tenant(guest, programs / "crashes")
+    tenant.wait_attached(service.db)
+    tenant.step("l")
+    tenant.step("f")
+    assert_blames(tenant.crash(service.db), "retire")
+
+
+def test_removal_keeps_reports_and_purging_leaves_nothing(guest, service):
+    guest.sh("rm /etc/obsd/rules.d/model.yaml; dpkg -r obsd")
+    assert service.show("ActiveState") == "inactive"
+    guest.run("test", "-s", service.db.path)
+    guest.run("dpkg", "-P", "obsd")
+    assert guest.sh("ls -d /etc/obsd /var/lib/obsd /usr/share/obsd /usr/bin/obsd /usr/bin/obsctl "
+                    "/etc/systemd/system/*/obsd.service", check=False).stdout == ""
