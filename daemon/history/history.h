@@ -1,9 +1,10 @@
 /*
  * What has happened to each object of each process, in bounded memory.
  *
- * A pool holds the histories of all processes under one cap. When it is full it forgets the objects
- * that have been idle longest, destroyed ones first, and says so with a gap. Times are
- * CLOCK_MONOTONIC. Observations must come in the order in which they were made. One thread only.
+ * A pool holds the histories of all processes under one cap. When it is full, the largest history
+ * forgets the objects that have been idle longest, mostly destroyed ones, and says so with a gap.
+ * Times are CLOCK_MONOTONIC. Observations must come in the order in which they were made. One
+ * thread only.
  */
 #pragma once
 
@@ -32,7 +33,10 @@ void history_pool_free(struct history_pool *pool);
 
 struct history *history_new(struct history_pool *pool);
 
-/* A child's history: the parent's as of now, with the calls of the forking thread. O(1). */
+/*
+ * A child's history: the parent's as of now, with the calls of the forking thread. O(1). Gaps that
+ * last in the parent end here in the child, except GAP_UNATTACHED. Either may be freed first.
+ */
 struct history *history_fork(struct history *parent, uint32_t parent_tid, uint32_t child_tid,
 			     uint64_t time_ns);
 void history_free(struct history *history);
@@ -46,7 +50,11 @@ void history_thread_ended(struct history *history, uint32_t tid);
 void history_add_gap(struct history *history, struct gap gap);
 void history_end_gap(struct history *history, enum gap_kind kind, uint32_t probe, uint64_t time_ns);
 
-/* How often a violation has happened so far. */
+/*
+ * How often a violation has happened so far. It falls back to 0 if what follows clears the program:
+ * a create that is read at its return may have used its new object, at an old address, before then.
+ * So wait a moment before reporting one. If it recurs, history_observe() returns the serial again.
+ */
 uint64_t history_violation_count(const struct history *history, uint32_t serial);
 
 struct history_usage history_usage(const struct history *history);
