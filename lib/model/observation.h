@@ -18,9 +18,16 @@ struct observation {
 	enum observation_moment moment;
 	bool same_hit; /* a further rule or item of the probe hit that made the thread's last one */
 	bool failed;   /* an error completion */
-	uint64_t time_ns; /* as it is dated, which for SEEN_AT_RETURN may be the entry */
+	uint64_t time_ns;    /* as it is dated, which for SEEN_AT_RETURN may be the entry */
+	uint64_t entered_ns; /* SEEN_AT_RETURN: when the call began; 0: unknown */
+	uint64_t function;   /* any number that differs between probed functions; 0: unknown */
 	uint64_t return_address;
 	uint64_t return_sp;
+	/*
+	 * The return_sp of the call that lately destroyed `pointer`, if that call's stack slot no
+	 * longer held its return address at this hit: it has ended, on whichever thread. Else 0.
+	 */
+	uint64_t ended_sp;
 	uint64_t pointer;
 	uint64_t parent; /* 0: none */
 	uint64_t queue;	 /* 0: none */
