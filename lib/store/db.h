@@ -17,7 +17,9 @@ struct statement;
 struct store {
 	sqlite3 *db;
 	char *path;
+	char *set_aside_path;
 	bool writable;
+	bool opened;		      /* store_open() has accepted the file */
 	struct statement *statements; /* prepared once each, by their text */
 	int failure;		      /* 0 or a negative errno */
 	struct error reason;

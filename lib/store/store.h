@@ -45,6 +45,7 @@ int store_set_group(struct store *store, gid_t group, struct error *error);
  */
 int store_add(struct store *store, json_t *report, struct error *error);
 
+/* Does nothing if no violation has this uuid, as after pruning. */
 int store_set_violation_count(struct store *store, const char *uuid, uint64_t count,
 			      struct error *error);
 
