@@ -25,7 +25,7 @@ static const char help[] =
 	"  --snapshot-max-size SIZE     of all snapshots (256M)\n\n"
 	"Examples:\n"
 	"  sudo obsctl prune --max-age 30d --max-size 100M\n"
-	"  sudo obsctl prune --snapshot-max-size 0     remove all raw memory\n";
+	"  sudo obsctl prune --snapshot-max-age 1s     remove the raw memory of stored incidents\n";
 
 enum setting {
 	MAX_AGE,

@@ -117,10 +117,9 @@ static int64_t add_new(struct store *store, const struct entry *entry, const cha
 	int64_t id = write_rows(store, entry, 0, text);
 
 	count_signature(store, entry);
-	if (!store->failure)
-		db_check(store, totals_add(store->db, entry->report));
-	if (!store->failure && !entry->violation)
-		db_check(store, outbox_add(store->db, id, false));
+	totals_add(store, entry->report);
+	if (!entry->violation)
+		outbox_add(store, id, false);
 	return id;
 }
 
@@ -142,8 +141,8 @@ static int64_t replace(struct store *store, const struct entry *entry, sqlite3_s
 		uncount_signature(store, entry->violation, old_signature);
 		count_signature(store, entry);
 	}
-	if (!store->failure && revised)
-		db_check(store, outbox_add(store->db, id, true));
+	if (revised)
+		outbox_add(store, id, true);
 	return id;
 }
 

@@ -11,11 +11,6 @@ struct statement {
 	UT_hash_handle hh; /* the key is sqlite3_sql(prepared) */
 };
 
-sqlite3 *store_db(struct store *store)
-{
-	return store->db;
-}
-
 static int fail_to_reach(struct store *store, int result, struct error *error)
 {
 	int cause = sqlite3_system_errno(store->db);
@@ -38,7 +33,7 @@ static int fail_to_reach(struct store *store, int result, struct error *error)
 		store->path);
 }
 
-int store_fail(struct store *store, int result, struct error *error)
+int db_explain(struct store *store, int result, struct error *error)
 {
 	switch (result & 0xff) {
 	case SQLITE_BUSY:
@@ -70,7 +65,7 @@ int store_fail(struct store *store, int result, struct error *error)
 void db_check(struct store *store, int result)
 {
 	if (!store->failure && result != SQLITE_OK && result != SQLITE_ROW && result != SQLITE_DONE)
-		store->failure = store_fail(store, result, &store->reason);
+		store->failure = db_explain(store, result, &store->reason);
 }
 
 static sqlite3_stmt *prepare(struct store *store, const char *sql)

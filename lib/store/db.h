@@ -55,6 +55,5 @@ static inline const char *db_text(sqlite3_stmt *row, int column)
 /* Lets go of the file, and forgets any failure. */
 void db_disconnect(struct store *store);
 
-/* For code that calls SQLite itself: the connection, and a result code as an errno and a line. */
-sqlite3 *store_db(struct store *store);
-int store_fail(struct store *store, int result, struct error *error);
+/* An SQLite result code as an errno and a line. */
+int db_explain(struct store *store, int result, struct error *error);

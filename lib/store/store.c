@@ -42,9 +42,9 @@ static int connect_to(struct store *store, const char *path, struct error *error
 	int keep_journals = 1;
 
 	if (result != SQLITE_OK)
-		return store_fail(store, result, error);
+		return db_explain(store, result, error);
 	if (store->writable && sqlite3_db_readonly(store->db, "main"))
-		return store_fail(store, SQLITE_READONLY, error);
+		return db_explain(store, SQLITE_READONLY, error);
 	sqlite3_busy_timeout(store->db, store->writable ? WRITER_PATIENCE_MS : READER_PATIENCE_MS);
 	sqlite3_file_control(store->db, "main", SQLITE_FCNTL_PERSIST_WAL, &keep_journals);
 	/* Until the file is known to be ours and sound, even closing must not change it. */
