@@ -1,6 +1,10 @@
 /*
  * Where a pack's probes go in one file. A plan is plain data with no pointers inside its items, so
  * it can cross from the sandboxed child. Offsets are file offsets, as uprobes want them.
+ *
+ * An exit or escape may share its offset with the entry, and then counts as coming after it. Where
+ * a function's exits are not certain, its only escape is its entry. An entry follows a store only
+ * where the kernel refuses the instruction that makes it, such as `lock add`.
  */
 #pragma once
 
@@ -30,7 +34,7 @@ struct site {
 
 enum placement_status {
 	PLACED,
-	PLACED_ENTRY_ONLY, /* a result is needed, but the exits could not be found */
+	PLACED_ENTRY_ONLY, /* a result is needed, but the function never returns */
 	NOT_FOUND,
 	NOT_A_FUNCTION, /* a data symbol, an IFUNC, or an address at which no function starts */
 	NOT_PROBEABLE,	/* undecodable, or an instruction on which the kernel refuses a probe */

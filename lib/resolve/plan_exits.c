@@ -1,0 +1,182 @@
+/* Where a call ends: its returns, those of the functions it jumps to, and its escapes. */
+#include <errno.h>
+
+#include "lib/base/vec.h"
+#include "lib/resolve/callee.h"
+#include "lib/resolve/plan_sites.h"
+
+#define MAX_TAIL_DEPTH 6
+#define MAX_TAIL_FUNCTIONS 64
+#define EPILOGUE_MAX_INSNS 48 /* over all the ways to one return */
+
+struct search {
+	const address_vec *shared;
+	site_vec *sites;
+	address_vec followed;
+	size_t budget; /* functions that may still be read */
+};
+
+static bool has_address(const address_vec *addresses, uint64_t address)
+{
+	vec_for_each(known, addresses)
+		if (*known == address)
+			return true;
+	return false;
+}
+
+static void add_site(site_vec *sites, struct site site)
+{
+	vec_for_each(known, sites)
+		if (known->offset == site.offset && known->role == site.role)
+			return;
+	*vec_push(sites) = site;
+}
+
+static bool is_fatal(const struct body *body, uint32_t node)
+{
+	const struct insn *insn = &body->nodes.items[node].insn;
+
+	return insn->flow == FLOW_CALL && callee_never_returns(body->decoder, insn);
+}
+
+/* Whether `from` surely leads to `to`, or else to a death such as the stack protector's. */
+static bool leads_only_to(const struct body *body, const struct node *from, uint32_t to)
+{
+	if (from->jump != JUMP_SEEN || insn_is_indirect(&from->insn))
+		return false;
+	for (size_t i = 0; i < from->out_count; i++) {
+		uint32_t other = body->edges_out.items[from->first_out + i].to;
+
+		if (other != to && !is_fatal(body, other))
+			return false;
+	}
+	return true;
+}
+
+static bool only_tidies_up(const struct insn *insn, const struct cpu *cpu)
+{
+	uint32_t results = reg_bit(cpu->result_regs[0]) | reg_bit(cpu->result_regs[1]);
+
+	for (size_t i = 0; i < insn->access_count; i++)
+		if (insn->accesses[i].base != cpu->sp && !insn->accesses[i].in_file)
+			return false;
+	return (insn->plain || insn_jumps(insn)) && !insn_stores(insn) &&
+	       !(insn_writes(insn) & results);
+}
+
+/* Puts a site no dearer than `dearest` on every way to the return `last`, or adds nothing. */
+static bool cover_return(const struct body *body, uint32_t last, enum insn_probe dearest,
+			 site_vec *sites)
+{
+	const struct cpu *cpu = body->decoder->cpu;
+	struct way {
+		uint32_t node;
+		int64_t delta;
+	} ways[EPILOGUE_MAX_INSNS] = { { last, cpu->call_push_bytes } };
+	size_t count = 1;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct node *node = &body->nodes.items[ways[i].node];
+
+		if (node->insn.probe <= dearest)
+			continue;
+		if (!node->in_count || ways[i].node == body->entry)
+			return false;
+		for (size_t in = 0; in < node->in_count; in++) {
+			uint32_t at = body->edges_in.items[node->first_in + in].from;
+			const struct node *from = &body->nodes.items[at];
+			int64_t change;
+
+			if (count == ARRAY_SIZE(ways) || !only_tidies_up(&from->insn, cpu) ||
+			    !insn_stack_change(&from->insn, cpu, &change) ||
+			    !leads_only_to(body, from, ways[i].node))
+				return false;
+			ways[count++] = (struct way){ at, ways[i].delta + change };
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		if (body->nodes.items[ways[i].node].insn.probe <= dearest)
+			add_site(sites, site_at(body, ways[i].node, SITE_EXIT, ways[i].delta));
+	return true;
+}
+
+static bool all_ways_are_known(const struct body *body)
+{
+	vec_for_each(node, &body->nodes)
+		if (node->jump == JUMP_UNSEEN || node->jump == JUMP_UNCLEAR)
+			return false;
+	return true;
+}
+
+static int add_exits(struct search *search, const struct body *body, unsigned int depth);
+
+/* Adds the exits of a tail-called function, or nothing. */
+static bool follow(struct search *search, struct decoder *decoder, uint64_t address,
+		   unsigned int depth)
+{
+	CLEANUP(body_free) struct body *body = NULL;
+	size_t sites_before = search->sites->count;
+	size_t followed_before = search->followed.count;
+
+	if (has_address(&search->followed, address))
+		return true;
+	if (!address || depth == MAX_TAIL_DEPTH || !search->budget ||
+	    has_address(search->shared, address))
+		return false;
+	search->budget--;
+	if (body_read(decoder, address, &body) == 0 && add_exits(search, body, depth + 1) == 0)
+		return true;
+	search->sites->count = sites_before;
+	search->followed.count = followed_before;
+	return false;
+}
+
+static int add_tail_jump(struct search *search, const struct body *body, uint32_t at,
+			 unsigned int depth)
+{
+	const struct insn *insn = &body->nodes.items[at].insn;
+	struct callee callee = callee_of(body->decoder, insn);
+	bool followed = follow(search, body->decoder, callee.address, depth);
+
+	/* Another file may define the same symbol, and then these exits are never reached. */
+	if (followed && !callee.through_slot)
+		return 0;
+	if (insn->probe == PROBE_REFUSED)
+		return -ENOTSUP;
+	add_site(search->sites,
+		 site_at(body, at, SITE_ESCAPE, body->decoder->cpu->call_push_bytes));
+	return 0;
+}
+
+static int add_exits(struct search *search, const struct body *body, unsigned int depth)
+{
+	bool may_move = all_ways_are_known(body);
+
+	if (body->irregular)
+		return -ENOTSUP;
+	*vec_push(&search->followed) = body->nodes.items[body->entry].insn.address;
+	for (uint32_t at = 0; at < body->nodes.count; at++) {
+		const struct node *node = &body->nodes.items[at];
+		bool done = true;
+
+		if (node->insn.flow == FLOW_RETURN)
+			done = (may_move &&
+				cover_return(body, at, PROBE_EMULATED, search->sites)) ||
+			       ((may_move || node->insn.probe != PROBE_REFUSED) &&
+				cover_return(body, at, PROBE_STEPPED, search->sites));
+		else if (node->jump == JUMP_LEAVES || node->jump == JUMP_UNCLEAR)
+			done = add_tail_jump(search, body, at, depth) == 0;
+		if (!done || search->sites->count > PLAN_MAX_EXITS)
+			return -ENOTSUP;
+	}
+	return 0;
+}
+
+int sites_for_exits(const struct body *body, const address_vec *shared, site_vec *sites)
+{
+	struct search search = { .shared = shared, .sites = sites, .budget = MAX_TAIL_FUNCTIONS };
+	int rc = add_exits(&search, body, 0);
+
+	vec_free(&search.followed);
+	return rc;
+}

@@ -1,0 +1,23 @@
+/* The parts of a plan. Until plan.c converts them, a site's `offset` is an address. */
+#pragma once
+
+#include "lib/resolve/body.h"
+#include "lib/resolve/plan.h"
+
+typedef VEC(struct site) site_vec;
+
+/* `args` has bit N if argN is read. -ENOTSUP if the kernel would refuse every choice. */
+int site_for_entry(const struct body *body, uint32_t args, struct site *site);
+int site_for_landing(const struct body *body, uint32_t call, struct site *site);
+
+/*
+ * Appends exits and escapes. -ENOTSUP if they are not certain or number more than PLAN_MAX_EXITS.
+ * A tail jump to one of `shared` is not followed, since all its other callers would pay.
+ */
+int sites_for_exits(const struct body *body, const address_vec *shared, site_vec *sites);
+
+/* The one address of the file that the function can return, besides NULL. */
+int constant_result(const struct body *body, uint64_t *address);
+
+struct site site_at(const struct body *body, uint32_t node, enum site_role role,
+		    int64_t return_sp_delta);
