@@ -24,6 +24,8 @@ struct origin {
 	int64_t offset; /* added to this value before the first dereference */
 	int64_t slot_offset;
 	uint64_t address;
+	uint64_t load_address; /* of the instruction that dereferenced it; 0 if `loads` is 0 */
+	bool across_call;      /* a call may lie between that one and the one asked about */
 };
 
 typedef VEC(struct origin) origin_vec;

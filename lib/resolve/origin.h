@@ -19,6 +19,9 @@ int origins_of_call_target(struct elf_file *file, uint64_t return_address, origi
 int origins_of_call_argument(struct elf_file *file, uint64_t return_address, uint8_t reg,
 			     origin_vec *origins);
 
+/* As origins_of_call_target(), for a call that arrived at no code: every register is intact. */
+int origins_of_wild_call(struct elf_file *file, uint64_t return_address, origin_vec *origins);
+
 /* Where a direct call or a tail jump leads, through the PLT if need be. */
 struct code_target {
 	uint64_t address;   /* 0 if it is not in this file */
@@ -29,8 +32,14 @@ typedef VEC(struct code_target) code_target_vec;
 
 int code_call_target(struct elf_file *file, uint64_t return_address, struct code_target *target);
 
-/* Every way the function at `address` can leave without returning, followed within the file. */
+/*
+ * Every way the function at `address` can leave without returning, followed within the file, and
+ * every cold part on the way.
+ */
 int code_tail_targets(struct elf_file *file, uint64_t address, code_target_vec *targets);
+
+/* How many bytes the function, or one it calls, is seen to use behind the pointer in `reg`. */
+int code_argument_extent(struct elf_file *file, uint64_t function, uint8_t reg, uint64_t *bytes);
 
 /* The instruction as a person would read it. The caller frees it; NULL if it does not decode. */
 char *code_describe(struct elf_file *file, uint64_t address);

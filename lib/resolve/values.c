@@ -35,6 +35,13 @@ struct values {
 	bool changed;
 };
 
+void state_at_entry(struct state *state)
+{
+	for (size_t place = 0; place < PLACE_COUNT; place++)
+		state->places[place] =
+			(struct value){ .kind = VALUE_ENTRY, .place = (uint8_t)place };
+}
+
 struct value state_operand(const struct state *state, const struct operand *operand)
 {
 	struct value value = { .kind = operand->in_file ? VALUE_ADDRESS : VALUE_NUMBER };
@@ -146,7 +153,7 @@ static void run_effect(struct values *values, uint32_t node, size_t step, struct
 	state->places[effect->reg] = made;
 }
 
-void values_step(struct values *values, uint32_t node, struct state *state)
+static void run_node(struct values *values, uint32_t node, struct state *state)
 {
 	const struct insn *insn = &values->body->nodes.items[node].insn;
 	const struct cpu *cpu = values->cpu;
@@ -170,7 +177,7 @@ size_t values_at(struct values *values, uint32_t node, size_t steps, struct stat
 
 	*state = block->in;
 	for (uint32_t at = block->first; at < node; at++)
-		values_step(values, at, state);
+		run_node(values, at, state);
 	for (size_t step = 0; step < steps; step++)
 		run_effect(values, node, step, state);
 	return 1 + node - block->first;
@@ -180,7 +187,7 @@ size_t values_after(struct values *values, uint32_t node, struct state *state)
 {
 	size_t work = values_at(values, node, 0, state);
 
-	values_step(values, node, state);
+	run_node(values, node, state);
 	return work;
 }
 
@@ -278,19 +285,18 @@ static void order_blocks(struct values *values)
 static void start_root(struct values *values, struct block *block)
 {
 	const struct body *body = values->body;
-	bool is_entry = block->first == body->entry;
+	uint64_t address = body->nodes.items[block->first].insn.address;
 	struct unwind_rule rule;
 
-	for (size_t place = 0; place < PLACE_COUNT; place++)
-		block->in.places[place] = (struct value){
-			.kind = is_entry ? VALUE_ENTRY : VALUE_INHERITED,
-			.node = is_entry ? 0 : block->first,
-			.place = (uint8_t)place,
-		};
-	if (is_entry ||
-	    unwind_rule_read(body->decoder->file, body->nodes.items[block->first].insn.address,
-			     &rule) ||
-	    rule.cfa_indirect || rule.cfa_reg >= CPU_MAX_REGS)
+	state_at_entry(&block->in);
+	if (block->first == body->entry)
+		return;
+	for (size_t place = 0; place < PLACE_COUNT; place++) {
+		block->in.places[place].kind = VALUE_INHERITED;
+		block->in.places[place].node = block->first;
+	}
+	if (unwind_rule_read(body->decoder->file, address, &rule) || rule.cfa_indirect ||
+	    rule.cfa_reg >= CPU_MAX_REGS)
 		return;
 	block->in.places[rule.cfa_reg] = (struct value){
 		.kind = VALUE_ENTRY,

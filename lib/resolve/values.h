@@ -48,15 +48,14 @@ DEFINE_CLEANUP(struct values *, values_free)
 size_t values_at(struct values *values, uint32_t node, size_t steps, struct state *state);
 size_t values_after(struct values *values, uint32_t node, struct state *state);
 
-/* Runs the instruction `node` on a state. */
-void values_step(struct values *values, uint32_t node, struct state *state);
-
 /* Orders nodes so that one which is on every way to another comes before it. */
 uint64_t values_rank(const struct values *values, uint32_t node);
 
 /* The address of a place from FIRST_SLOT on. False if no slot has that number. */
 bool values_slot_address(const struct values *values, size_t place, struct value *address);
 bool values_in_frame(const struct values *values, struct value address);
+
+void state_at_entry(struct state *state);
 
 /* An operand's value, leaving its index out. */
 struct value state_operand(const struct state *state, const struct operand *operand);

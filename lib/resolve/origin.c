@@ -1,0 +1,146 @@
+#include "lib/resolve/origin.h"
+
+#include <errno.h>
+
+#include "lib/base/vec.h"
+#include "lib/resolve/origin_trace.h"
+
+#define MAX_LOADS_CHECKED 32 /* each costs a pass over the function */
+
+enum subject {
+	SUBJECT_FAULT,
+	SUBJECT_TARGET,
+	SUBJECT_WILD_TARGET,
+	SUBJECT_ARGUMENT,
+};
+
+enum mark {
+	UNMARKED,
+	LEADS_TO_END,
+	ON_THE_WAY,
+};
+
+/* Raises by one the mark of all that `start` reaches short of `wall`. True if that has a call. */
+static bool flood(const struct body *body, uint32_t start, uint32_t wall, bool forward,
+		  uint8_t *marks)
+{
+	enum mark from = forward ? LEADS_TO_END : UNMARKED;
+	VEC(uint32_t) pending = { 0 };
+	bool met_call = false;
+
+	for (*vec_push(&pending) = start; pending.count;) {
+		const struct node *node = &body->nodes.items[pending.items[--pending.count]];
+
+		for (size_t i = 0; i < (forward ? node->out_count : node->in_count); i++) {
+			uint32_t next = forward ? body->edges_out.items[node->first_out + i].to
+						: body->edges_in.items[node->first_in + i].from;
+
+			if (next == wall || marks[next] != from)
+				continue;
+			marks[next] = forward ? ON_THE_WAY : LEADS_TO_END;
+			met_call |= body->nodes.items[next].insn.flow == FLOW_CALL;
+			*vec_push(&pending) = next;
+		}
+	}
+	vec_free(&pending);
+	return met_call;
+}
+
+static bool call_between(const struct body *body, uint32_t first, uint32_t last)
+{
+	CLEANUP(free) uint8_t *marks = xcalloc(body->nodes.count, 1);
+
+	return first != last && flood(body, last, first, false, marks) &&
+	       flood(body, first, first, true, marks);
+}
+
+static void mark_calls(const struct question *question, origin_vec *origins, size_t first)
+{
+	const struct body *body = question->body;
+
+	for (size_t i = first; i < origins->count; i++) {
+		struct origin *origin = &origins->items[i];
+
+		if (origin->loads)
+			origin->across_call =
+				i - first >= MAX_LOADS_CHECKED ||
+				call_between(body, body_find(body, origin->load_address),
+					     question->node);
+	}
+}
+
+/* Returns how many operands there are. */
+static size_t choose_operands(const struct insn *insn, enum subject subject, uint8_t reg,
+			      struct question *question, struct operand operands[2])
+{
+	if (subject == SUBJECT_FAULT && insn->access_count) {
+		memcpy(operands, insn->accesses, sizeof(insn->accesses));
+		return insn->access_count;
+	}
+	if (subject != SUBJECT_ARGUMENT)
+		reg = insn_is_indirect(insn) ? insn->target_reg : insn->divisor;
+	if (reg == REG_TEMP)
+		question->step = insn->effect_count;
+	operands[0] = operand_at(reg, 0);
+	return reg != REG_NONE;
+}
+
+static int ask(struct elf_file *file, uint64_t address, enum subject subject, uint8_t reg,
+	       origin_vec *origins)
+{
+	CLEANUP(decoder_close) struct decoder *decoder = NULL;
+	CLEANUP(body_free) struct body *body = NULL;
+	CLEANUP(values_free) struct values *values = NULL;
+	bool at_fault = subject == SUBJECT_FAULT;
+	struct operand operands[2];
+	size_t first = origins->count;
+
+	if (decoder_open(file, &decoder) || body_read_around(decoder, address - !at_fault, &body))
+		return -ENOENT;
+
+	struct question question = {
+		.body = body,
+		.node = at_fault ? body_find(body, address) : body_find_call(body, address),
+		.after_call = subject == SUBJECT_TARGET || subject == SUBJECT_ARGUMENT,
+	};
+
+	if (question.node == BODY_NOWHERE)
+		return -ENOENT;
+
+	size_t count = choose_operands(&body->nodes.items[question.node].insn, subject, reg,
+				       &question, operands);
+	int rc = count ? values_solve(body, &values) : -ENOENT;
+
+	if (rc)
+		return rc;
+	question.values = values;
+	for (size_t i = 0; i < count; i++) {
+		question.operand = operands[i];
+		trace_origins(&question, origins);
+	}
+	mark_calls(&question, origins, first);
+	return 0;
+}
+
+int origins_of_fault(struct elf_file *file, uint64_t address, origin_vec *origins)
+{
+	return ask(file, address, SUBJECT_FAULT, REG_NONE, origins);
+}
+
+int origins_of_call_target(struct elf_file *file, uint64_t return_address, origin_vec *origins)
+{
+	return ask(file, return_address, SUBJECT_TARGET, REG_NONE, origins);
+}
+
+int origins_of_wild_call(struct elf_file *file, uint64_t return_address, origin_vec *origins)
+{
+	return ask(file, return_address, SUBJECT_WILD_TARGET, REG_NONE, origins);
+}
+
+int origins_of_call_argument(struct elf_file *file, uint64_t return_address, uint8_t reg,
+			     origin_vec *origins)
+{
+	if (reg >= cpu_describe(elf_file_cpu(file))->reg_count)
+		return -ENOENT;
+	return ask(file, return_address, SUBJECT_ARGUMENT, reg, origins);
+}

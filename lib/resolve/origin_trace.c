@@ -1,0 +1,441 @@
+/*
+ * Walks from a value to those it was made from. At each link it names the places that hold that
+ * very value at the instruction asked about, so a register that was merely left over has no part.
+ */
+#include "lib/resolve/origin_trace.h"
+
+#include "lib/base/vec.h"
+#include "lib/resolve/callee.h"
+
+#define MAX_LOADS 6
+#define MAX_DEPTH 64
+#define MAX_WORK 1000000 /* roughly, instructions visited */
+#define STATE_WORK 16	 /* what copying a state counts for */
+#define RED_ZONE_BYTES 128
+
+/* A place at the instruction asked about, and its value as named where the walk has got to. */
+struct holder {
+	struct value value;
+	int64_t slot_offset;
+	uint8_t reg;
+	bool is_slot;
+	bool unsure; /* it may be from another turn of a loop */
+};
+
+typedef VEC(struct holder) holder_vec;
+
+struct link {
+	struct value value;
+	int64_t offset;
+	uint32_t load; /* the node that dereferenced it */
+	uint8_t loads;
+	uint8_t depth;
+	bool indexed;
+	bool is_number; /* it was used as no pointer, so only what it was loaded through matters */
+	const holder_vec *holders;
+	const struct link *later; /* the link that was made from this one */
+};
+
+struct trace {
+	const struct question *question;
+	const struct body *body;
+	size_t work;
+};
+
+/* What walking one way tells about the others that meet it. */
+enum way {
+	WAY_COUNTS,
+	WAY_IGNORED, /* it goes round a loop, or no correct program takes it */
+};
+
+static enum way walk(struct trace *trace, const struct link *link, origin_vec *origins);
+
+static struct origin *find_origin(const origin_vec *origins, const struct origin *like)
+{
+	vec_for_each(origin, origins)
+		if (origin->kind == like->kind && origin->reg == like->reg &&
+		    origin->slot_offset == like->slot_offset && origin->address == like->address)
+			return origin;
+	return NULL;
+}
+
+static void add_origin(origin_vec *origins, struct origin origin)
+{
+	struct origin *known = find_origin(origins, &origin);
+
+	if (!known)
+		*vec_push(origins) = origin;
+	else if (origin.certain && !known->certain)
+		*known = origin;
+}
+
+static struct origin origin_of(const struct trace *trace, const struct link *link,
+			       enum origin_kind kind)
+{
+	return (struct origin){
+		.kind = kind,
+		.loads = link->loads,
+		.certain = true,
+		.indexed = link->indexed,
+		.offset = offset_add(link->value.offset, link->offset),
+		.load_address = link->loads ? trace->body->nodes.items[link->load].insn.address : 0,
+	};
+}
+
+static void name_holders(const struct trace *trace, const struct link *link, bool exact,
+			 origin_vec *origins)
+{
+	vec_for_each(holder, link->holders) {
+		struct origin origin = origin_of(
+			trace, link, holder->is_slot ? ORIGIN_STACK_SLOT : ORIGIN_REGISTER);
+
+		origin.reg = holder->reg;
+		origin.slot_offset = holder->slot_offset;
+		origin.offset = offset_sub(origin.offset, holder->value.offset);
+		origin.certain = !holder->unsure;
+		/* A pointer past the place that was used may be to the next object. */
+		if (exact ? value_equal(holder->value, link->value)
+			  : value_same_name(holder->value, link->value) && origin.offset >= 0)
+			add_origin(origins, origin);
+	}
+}
+
+/* In a file that is loaded at a fixed place, a plain number may be an address. */
+static bool is_file_address(const struct trace *trace, struct value value, int64_t offset)
+{
+	uint64_t address = (uint64_t)offset_add(value.offset, offset);
+	uint64_t start;
+	uint64_t end;
+
+	elf_file_span(trace->body->decoder->file, &start, &end);
+	return value.kind == VALUE_ADDRESS ||
+	       (value.kind == VALUE_NUMBER && start && address >= start && address < end);
+}
+
+static void name_link(const struct trace *trace, const struct link *link, origin_vec *origins)
+{
+	const struct cpu *cpu = trace->body->decoder->cpu;
+	struct value value = link->value;
+
+	if (value.kind != VALUE_NUMBER || link->later == NULL)
+		name_holders(trace, link, true, origins);
+	if (value.kind > VALUE_ADDRESS)
+		name_holders(trace, link, false, origins);
+	if (is_file_address(trace, value, link->offset)) {
+		struct origin origin = origin_of(trace, link, ORIGIN_ADDRESS);
+
+		/* Nothing, or a page, is only half of an address. */
+		origin.address = (uint64_t)(value.offset % 4096 ? value.offset : origin.offset);
+		origin.offset = offset_sub(origin.offset, (int64_t)origin.address);
+		add_origin(origins, origin);
+	}
+	if (value.kind == VALUE_ENTRY && memchr(cpu->arg_regs, value.place, cpu->arg_reg_count)) {
+		struct origin origin = origin_of(trace, link, ORIGIN_ARGUMENT);
+
+		origin.reg = value.place;
+		add_origin(origins, origin);
+	}
+}
+
+/* The link for a value from which `later` was made by adding a constant. */
+static struct link link_before(const struct link *later, struct value value)
+{
+	struct link link = *later;
+
+	link.value = value;
+	link.offset = offset_add(later->value.offset, later->offset);
+	link.depth++;
+	link.later = later;
+	return link;
+}
+
+/* Walks both parts of base + index. `link` has all but the value and the operand's offset. */
+static enum way walk_operand(struct trace *trace, struct link link, const struct state *state,
+			     const struct operand *operand, origin_vec *origins)
+{
+	struct operand base = *operand;
+
+	base.offset = 0;
+	link.value = state_operand(state, &base);
+	link.offset = offset_add(link.offset, operand->offset);
+	link.indexed |= operand->index != REG_NONE;
+
+	enum way way = walk(trace, &link, origins);
+
+	if (operand->index == REG_NONE)
+		return way;
+	link.value = state->places[operand->index];
+	link.is_number |= operand->scaled;
+	/* A counter that goes round a loop says nothing about the way the pointer came. */
+	return walk(trace, &link, origins) == WAY_IGNORED && !operand->scaled ? WAY_IGNORED : way;
+}
+
+/* The values that meet at one place, each with what it leads to. */
+struct meeting {
+	origin_vec origins;
+	size_t ways;
+	origin_vec extras; /* from ways that do not count */
+};
+
+static void meet(struct trace *trace, const struct link *link, struct meeting *meeting)
+{
+	origin_vec found = { 0 };
+	bool counts = walk(trace, link, &found) == WAY_COUNTS;
+
+	vec_for_each(known, &meeting->origins) {
+		const struct origin *again = find_origin(&found, known);
+
+		known->certain &= !counts || (again && again->certain);
+		known->indexed |= again && (again->indexed || again->offset != known->offset);
+	}
+	vec_for_each(origin, &found) {
+		origin->certain &= counts && !meeting->ways;
+		add_origin(counts ? &meeting->origins : &meeting->extras, *origin);
+	}
+	meeting->ways += counts;
+	vec_free(&found);
+}
+
+static enum way close_meeting(struct meeting *meeting, origin_vec *origins)
+{
+	vec_for_each(origin, &meeting->origins)
+		add_origin(origins, *origin);
+	vec_for_each(origin, &meeting->extras)
+		add_origin(origins, *origin);
+	vec_free(&meeting->origins);
+	vec_free(&meeting->extras);
+	return meeting->ways ? WAY_COUNTS : WAY_IGNORED;
+}
+
+/* Renames the holders' values for one way into `node`. Those made since mean nothing there. */
+static void holders_before(const struct trace *trace, const holder_vec *holders, uint32_t node,
+			   const struct state *before, bool is_loop, holder_vec *renamed)
+{
+	const struct values *values = trace->question->values;
+
+	vec_for_each(holder, holders) {
+		struct holder copy = *holder;
+
+		if (copy.value.kind == VALUE_MERGED && copy.value.node == node) {
+			copy.value = before->places[holder->value.place];
+			copy.value.offset = offset_add(copy.value.offset, holder->value.offset);
+			copy.unsure |= is_loop;
+		} else if (copy.value.kind > VALUE_ENTRY &&
+			   values_rank(values, copy.value.node) >= values_rank(values, node)) {
+			continue;
+		}
+		*vec_push(renamed) = copy;
+	}
+}
+
+static bool heads_loop(const struct trace *trace, uint32_t at)
+{
+	const struct node *node = &trace->body->nodes.items[at];
+	const struct values *values = trace->question->values;
+
+	for (size_t i = 0; i < node->in_count; i++)
+		if (values_rank(values, trace->body->edges_in.items[node->first_in + i].from) >=
+		    values_rank(values, at))
+			return true;
+	return false;
+}
+
+static enum way walk_merge(struct trace *trace, const struct link *link, origin_vec *origins)
+{
+	const struct body *body = trace->body;
+	uint32_t at = link->value.node;
+	const struct node *node = &body->nodes.items[at];
+	bool is_loop = heads_loop(trace, at);
+	struct meeting meeting = { 0 };
+	struct state before;
+
+	for (size_t i = 0; i < node->in_count + (at == body->entry); i++) {
+		holder_vec holders = { 0 };
+
+		if (trace->work > MAX_WORK) {
+			meet(trace, link, &meeting); /* finds nothing, so nothing is certain */
+			break;
+		}
+		if (i == node->in_count)
+			state_at_entry(&before);
+		else
+			trace->work += STATE_WORK +
+				       values_after(trace->question->values,
+						    body->edges_in.items[node->first_in + i].from,
+						    &before);
+		holders_before(trace, link->holders, at, &before, is_loop, &holders);
+
+		struct link input = link_before(link, before.places[link->value.place]);
+
+		input.holders = &holders;
+		input.indexed |= is_loop;
+		meet(trace, &input, &meeting);
+		vec_free(&holders);
+	}
+	return close_meeting(&meeting, origins);
+}
+
+static enum way walk_load(struct trace *trace, const struct link *link, const struct state *state,
+			  const struct effect *effect, origin_vec *origins)
+{
+	struct value from = state_operand(state, &effect->operand);
+	struct link through = link_before(link, from);
+
+	if (link->loads == MAX_LOADS || values_in_frame(trace->question->values, from))
+		return WAY_COUNTS;
+	if (is_file_address(trace, from, 0) && effect->operand.index == REG_NONE) {
+		struct origin origin = origin_of(trace, link, ORIGIN_GLOBAL);
+		const char *symbol = NULL;
+		uint64_t target = 0;
+
+		elf_file_pointer(trace->body->decoder->file, (uint64_t)from.offset, &target,
+				 &symbol);
+		origin.address = (uint64_t)from.offset;
+		if (!link->is_number && effect->size == 8)
+			add_origin(origins, origin);
+		/* A slot of the GOT is no object: it is a way to spell an address. */
+		if (symbol) {
+			through.value =
+				(struct value){ .kind = VALUE_ADDRESS, .offset = (int64_t)target };
+			return target ? walk(trace, &through, origins) : WAY_COUNTS;
+		}
+	}
+	through.offset = 0;
+	through.load = link->value.node;
+	through.loads++;
+	through.indexed = through.is_number = false;
+	return walk_operand(trace, through, state, &effect->operand, origins);
+}
+
+static enum way walk_effect(struct trace *trace, const struct link *link, origin_vec *origins)
+{
+	struct value value = link->value;
+	const struct effect *effect =
+		&trace->body->nodes.items[value.node].insn.effects[value.step];
+	struct operand operand = effect->operand;
+	struct link input = link_before(link, value);
+	struct meeting meeting = { 0 };
+	struct state state;
+
+	trace->work +=
+		STATE_WORK + values_at(trace->question->values, value.node, value.step, &state);
+	switch (effect->kind) {
+	case EFFECT_LOAD:
+		return walk_load(trace, link, &state, effect, origins);
+	case EFFECT_SELECT:
+		for (size_t side = 0; side < 2; side++) {
+			struct operand one = operand_at(side ? operand.index : operand.base, 0);
+
+			input.value = state_operand(&state, &one);
+			meet(trace, &input, &meeting);
+		}
+		return close_meeting(&meeting, origins);
+	case EFFECT_ADJUST:
+		input.indexed = operand.scaled = true;
+		break;
+	case EFFECT_COMPUTE:
+		input.is_number = true;
+		break;
+	default:
+		break;
+	}
+	return walk_operand(trace, input, &state, &operand, origins);
+}
+
+/* Code reads a scratch register after a call only if the compiler knew the callee to keep it. */
+static enum way walk_clobber(struct trace *trace, const struct link *link, origin_vec *origins)
+{
+	struct decoder *decoder = trace->body->decoder;
+	struct value value = link->value;
+	const struct insn *insn = &trace->body->nodes.items[value.node].insn;
+	struct state state;
+
+	if (insn->flow != FLOW_CALL || value.place >= CPU_MAX_REGS ||
+	    memchr(decoder->cpu->result_regs, value.place, sizeof(decoder->cpu->result_regs)))
+		return WAY_COUNTS;
+	if (insn_is_indirect(insn) || callee_of(decoder, insn).through_slot)
+		return WAY_IGNORED;
+	trace->work += STATE_WORK + values_at(trace->question->values, value.node, 0, &state);
+
+	struct link kept = link_before(link, state.places[value.place]);
+
+	return walk(trace, &kept, origins);
+}
+
+static enum way walk(struct trace *trace, const struct link *link, origin_vec *origins)
+{
+	if (link->depth > MAX_DEPTH || ++trace->work > MAX_WORK)
+		return WAY_COUNTS;
+	if (!link->is_number)
+		name_link(trace, link, origins);
+	switch (link->value.kind) {
+	case VALUE_MERGED:
+		for (const struct link *later = link->later; later; later = later->later)
+			if (value_same_name(later->value, link->value))
+				return WAY_IGNORED;
+		return walk_merge(trace, link, origins);
+	case VALUE_EFFECT:
+		return walk_effect(trace, link, origins);
+	case VALUE_CLOBBERED:
+		return walk_clobber(trace, link, origins);
+	default:
+		return WAY_COUNTS;
+	}
+}
+
+static void add_slot_holder(const struct question *question, const struct state *state,
+			    size_t place, struct value address, holder_vec *holders)
+{
+	const struct cpu *cpu = question->body->decoder->cpu;
+	uint8_t reg = value_same_name(address, state->places[cpu->sp]) ? cpu->sp : cpu->fp;
+	int64_t offset = offset_sub(address.offset, state->places[reg].offset);
+	int64_t lowest = question->after_call ? 0 : -RED_ZONE_BYTES;
+
+	if (value_same_name(address, state->places[reg]) && (reg != cpu->sp || offset >= lowest))
+		*vec_push(holders) =
+			(struct holder){ state->places[place], offset, reg, true, false };
+}
+
+static void find_holders(const struct question *question, holder_vec *holders)
+{
+	const struct cpu *cpu = question->body->decoder->cpu;
+	uint32_t nameable =
+		question->after_call ? cpu->callee_saved | reg_bit(cpu->sp) : UINT32_MAX;
+	uint8_t first = question->operand.base < CPU_MAX_REGS ? question->operand.base : 0;
+	struct value address;
+	struct state state;
+
+	if (question->after_call)
+		values_after(question->values, question->node, &state);
+	else
+		values_at(question->values, question->node, 0, &state);
+	for (uint8_t i = 0; i < cpu->reg_count; i++) {
+		uint8_t reg = (first + i) % cpu->reg_count;
+
+		if (nameable & reg_bit(reg))
+			*vec_push(holders) =
+				(struct holder){ .value = state.places[reg], .reg = reg };
+	}
+	for (size_t place = FIRST_SLOT; values_slot_address(question->values, place, &address);
+	     place++)
+		add_slot_holder(question, &state, place, address, holders);
+}
+
+void trace_origins(const struct question *question, origin_vec *origins)
+{
+	struct trace trace = { .question = question, .body = question->body };
+	holder_vec holders = { 0 };
+	origin_vec found = { 0 };
+	struct state state;
+
+	find_holders(question, &holders);
+	values_at(question->values, question->node, question->step, &state);
+	walk_operand(&trace, (struct link){ .holders = &holders }, &state, &question->operand,
+		     &found);
+	for (uint8_t loads = 0; loads <= MAX_LOADS; loads++)
+		vec_for_each(origin, &found)
+			if (origin->loads == loads)
+				*vec_push(origins) = *origin;
+	vec_free(&holders);
+	vec_free(&found);
+}
