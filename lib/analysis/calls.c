@@ -1,0 +1,147 @@
+/* Which recorded calls are open, and where a thread or an event stands. */
+#include "lib/analysis/inquiry.h"
+
+static uint32_t find_return_frame(const struct thread_evidence *thread, const struct call *call)
+{
+	for (uint32_t i = 1; i < thread->frames.count; i++) {
+		const struct frame *frame = &thread->frames.items[i].frame;
+
+		if (!frame->interrupted && frame->pc == call->return_address &&
+		    frame->sp == call->return_sp)
+			return i;
+	}
+	return NO_INDEX;
+}
+
+/* Only beyond the frames that were unwound: among those, a matching slot is a leftover. */
+static bool is_in_slot(const struct snapshot *snapshot, const struct thread_evidence *thread,
+		       const struct call *call)
+{
+	const struct cpu *cpu = cpu_describe(snapshot->host.cpu);
+	uint64_t reached = thread->thread->regs.value[cpu->sp];
+	uint64_t word;
+
+	vec_for_each(frame, &thread->frames)
+		if (!frame->frame.guessed)
+			reached = frame->frame.sp;
+	return !thread->complete && cpu->call_push_bytes && call->return_sp > reached &&
+	       memory_read_word(&thread->thread->stack, call->return_sp - cpu->call_push_bytes,
+				&word) &&
+	       word == call->return_address;
+}
+
+static bool may_have_been_repeated(const struct snapshot *snapshot, const struct event *event)
+{
+	vec_for_each(gap, &snapshot->record.gaps)
+		if ((gap->probe == event->probe || gap->probe == NO_INDEX) &&
+		    gap_hides(gap, event->time_ns, snapshot_moment(snapshot)))
+			return true;
+	return false;
+}
+
+void analysis_find_open_calls(const struct snapshot *snapshot, struct thread_evidence *thread)
+{
+	const struct thread_record *record = record_thread(&snapshot->record, thread->thread->tid);
+	bool faulted = snapshot->fault.signal && thread->thread == snapshot->threads.items;
+
+	for (size_t i = record ? record->calls.count : 0; i-- > 0;) {
+		const struct call *call = &record->calls.items[i];
+		struct open_call open = { .call = call, .frame = find_return_frame(thread, call) };
+
+		if ((call->event.flags & EVENT_FAILED) ||
+		    (faulted && call->event.time_ns > snapshot_moment(snapshot)))
+			continue;
+		if (open.frame == NO_INDEX && !is_in_slot(snapshot, thread, call))
+			continue;
+		if (may_have_been_repeated(snapshot, &call->event))
+			open.trust = CALL_DOUBTED;
+		else if (open.frame == NO_INDEX)
+			open.trust = CALL_IN_SLOT;
+		*vec_push(&thread->calls) = open;
+	}
+}
+
+bool call_is_open(const struct inquiry *inquiry, const struct event *event)
+{
+	vec_for_each(thread, &inquiry->evidence->threads)
+		vec_for_each(open, &thread->calls)
+			if (same_call(&open->call->event, event))
+				return true;
+	return false;
+}
+
+/* Stacks that end early cannot show that a call is over, and the doubt is the object's. */
+static bool may_be_beyond_frames(const struct inquiry *inquiry, const struct event *event)
+{
+	const struct thread_evidence *thread = inquiry->thread;
+	const struct thread_record *record = record_thread(inquiry->record, inquiry->tid);
+	uint64_t word;
+
+	if (thread->complete || !thread->frames.count || !record)
+		return false;
+	vec_for_each(call, &record->calls)
+		if (same_call(&call->event, event) &&
+		    call->return_sp > thread->frames.items[thread->frames.count - 1].frame.sp &&
+		    !(cpu_describe(inquiry->snapshot->host.cpu)->call_push_bytes &&
+		      memory_read_word(&thread->thread->stack, call->return_sp - sizeof(word),
+				       &word)))
+			return true;
+	return false;
+}
+
+/* An inferred destroy has the time of the call it was inferred from, so that counts too. */
+bool inside_own_destroy(const struct inquiry *inquiry, uint32_t object)
+{
+	const struct event *destroy = destroy_of(inquiry, object);
+
+	if (!destroy)
+		return false;
+	vec_for_each(open, &inquiry->thread->calls) {
+		const struct event *event = &open->call->event;
+		enum event_kind kind = kind_of(inquiry, event);
+
+		if (same_call(event, destroy))
+			return true;
+		if (event->object == object && (kind == EVENT_DESTROY || kind == EVENT_UNREF) &&
+		    event->tid == destroy->tid && event->time_ns < destroy->time_ns)
+			return true;
+	}
+	return may_be_beyond_frames(inquiry, destroy);
+}
+
+const struct site *caller_of(const struct inquiry *inquiry, const struct event *event)
+{
+	static const struct site nowhere = { .module = NO_INDEX };
+
+	if (event->stack >= inquiry->evidence->callers.count)
+		return &nowhere;
+	return &inquiry->evidence->callers.items[event->stack];
+}
+
+const struct call_stack *stack_of(const struct inquiry *inquiry, const struct event *event)
+{
+	static const struct call_stack empty;
+
+	return event->stack == NO_INDEX ? &empty : &inquiry->record->stacks.items[event->stack];
+}
+
+uint32_t first_own_frame(const struct inquiry *inquiry)
+{
+	for (uint32_t i = 0; i < inquiry->thread->frames.count; i++) {
+		const struct site *site = &inquiry->thread->frames.items[i].site;
+
+		if (!site->runtime && !site->allocator && site->module != NO_INDEX)
+			return i;
+	}
+	return NO_INDEX;
+}
+
+bool crashed_in_allocator(const struct inquiry *inquiry)
+{
+	uint32_t own = first_own_frame(inquiry);
+
+	for (uint32_t i = 0; i < own && i < inquiry->thread->frames.count; i++)
+		if (inquiry->thread->frames.items[i].site.allocator)
+			return true;
+	return false;
+}
