@@ -1,5 +1,6 @@
 #include "daemon/export/courier.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
@@ -14,7 +15,7 @@
 #define LONGEST_BACKOFF_NS (30 * NS_PER_S)
 /* Another observer on the same database stores incidents without telling us. */
 #define LOOK_INTERVAL_NS (60 * NS_PER_S)
-#define DATABASE_RETRY_NS (2 * NS_PER_S)
+#define DATABASE_RETRY_NS NS_PER_S
 #define OVERFLOW_LOG_INTERVAL_NS (10 * NS_PER_S)
 
 /* What only the thread touches. */
@@ -27,6 +28,9 @@ struct route {
 	uint64_t overflow_ns;	       /* log no overflow before this */
 	struct error receiver_trouble; /* as last logged, so that an outage is one line */
 	struct error database_trouble;
+	unsigned database_failures;  /* in a row */
+	struct outbox_item answered; /* its fate is known, but not yet in the database */
+	enum outbox_fate fate;
 };
 
 static void log_trouble(const struct route *route, struct error *logged, const struct error *why)
@@ -102,6 +106,19 @@ static int drop_pruned(struct route *route, struct store *store, const struct ou
 	return 0;
 }
 
+/* A busy or full database is no reason to send twice. After other errors it may be a new file. */
+static int settle(struct route *route, struct store *store, struct error *error)
+{
+	if (!route->answered.position)
+		return 0;
+
+	int err = outbox_settle(store, route->name, &route->answered, route->fate, error);
+
+	if (err != -EBUSY && err != -ENOSPC)
+		route->answered.position = 0;
+	return err;
+}
+
 static int deliver(struct route *route, struct store *store, const struct outbox_item *item,
 		   struct error *error)
 {
@@ -130,7 +147,9 @@ static int deliver(struct route *route, struct store *store, const struct outbox
 	log_receipt(route, item->incident_id, &receipt);
 	if (receipt.result == SINK_RETRY)
 		return 0;
-	return outbox_settle(store, route->name, item, fates[receipt.result], error);
+	route->answered = *item;
+	route->fate = fates[receipt.result];
+	return settle(route, store, error);
 }
 
 static int log_overflow(struct route *route, struct store *store, struct error *error)
@@ -167,6 +186,8 @@ static int make_round(struct route *route, struct error *error)
 
 	if (!err)
 		err = outbox_serve(store, &sink, (int64_t)(realtime_ns() / NS_PER_US), error);
+	if (!err)
+		err = settle(route, store, error);
 	while (!err && !courier->thread.stopping) {
 		struct outbox_item item = { 0 };
 
@@ -180,24 +201,22 @@ static int make_round(struct route *route, struct error *error)
 	return err;
 }
 
-/* If an answer could not be recorded the incident goes again, so this too must back off. */
+/* One failure is usually just another writer, and not worth a line. */
 static void note_database(struct route *route, int err, const struct error *why)
 {
-	uint64_t retry_ns = monotonic_ns() + DATABASE_RETRY_NS;
-
-	if (!err) {
+	route->database_failures = err ? route->database_failures + 1 : 0;
+	if (!err)
 		*route->database_trouble.message = '\0';
-		return;
-	}
-	log_trouble(route, &route->database_trouble, why);
-	route->resume_ns = MAX(route->resume_ns, retry_ns);
+	else if (route->database_failures > 1)
+		log_trouble(route, &route->database_trouble, why);
 }
 
 /* Until the next thing that the round which began at `began_ns` may have had to leave. */
 static uint64_t time_to_sleep(const struct route *route, uint64_t began_ns)
 {
 	uint64_t now_ns = monotonic_ns();
-	uint64_t next_ns = now_ns + LOOK_INTERVAL_NS;
+	uint64_t next_ns =
+		now_ns + (route->database_failures ? DATABASE_RETRY_NS : LOOK_INTERVAL_NS);
 
 	if (route->resume_ns > began_ns)
 		next_ns = MIN(next_ns, route->resume_ns);
@@ -219,7 +238,8 @@ static void *run(void *context)
 		uint64_t began_ns = monotonic_ns();
 
 		note_database(&route, make_round(&route, &why), &why);
-		courier->notices_handled = notices;
+		if (route.database_failures != 1)
+			courier->notices_handled = notices;
 		thread_await(&courier->thread, time_to_sleep(&route, began_ns));
 	} while (!courier->thread.stopping);
 	if (route.http)

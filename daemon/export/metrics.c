@@ -91,18 +91,38 @@ static void write_health(FILE *out, struct metrics *metrics)
 		      health.probe_cost_ns);
 }
 
-static void write_incidents(void *out, const struct total *total)
-{
-	write_sample(out, "incidents_total",
-		     LABELS("program", total->program, "signal", total->signal, "verdict",
-			    total->verdict),
-		     total->count);
-}
+/*
+ * A counter's series begins at 1, where increase() sees nothing, so each has a twin that says when
+ * it last rose.
+ */
+static const struct totals_metric {
+	const char *name;
+	const char *help;
+	bool violations;
+	bool time;
+} totals_metrics[] = {
+	{ "incidents_total", "Crashes stored.", false, false },
+	{ "last_incident_timestamp_seconds", "When the latest such crash was stored.", false,
+	  true },
+	{ "violations_total", "Distinct misuses of an object that did not crash.", true, false },
+	{ "last_violation_timestamp_seconds", "When the latest such misuse was stored.", true,
+	  true },
+};
 
-static void write_violations(void *out, const struct total *total)
+struct totals_writer {
+	FILE *out;
+	const struct totals_metric *metric;
+};
+
+static void write_total(void *context, const struct total *total)
 {
-	write_sample(out, "violations_total",
-		     LABELS("program", total->program, "verdict", total->verdict), total->count);
+	const struct totals_writer *writer = context;
+	const struct totals_metric *metric = writer->metric;
+
+	write_sample(writer->out, metric->name,
+		     LABELS("program", total->program, "verdict", total->verdict,
+			    metric->violations ? NULL : "signal", total->signal),
+		     metric->time ? total->last_us * NS_PER_US / NS_PER_S : total->count);
 }
 
 static const char *sink_name(const struct metrics *metrics, size_t i)
@@ -155,12 +175,12 @@ static int write_stored(FILE *out, const struct metrics *metrics)
 	struct error ignored;
 	int err = store_open(metrics->db_path, STORE_READ, &store, &ignored);
 
-	describe(out, "incidents_total", "Crashes stored.");
-	if (!err)
-		err = totals_each(store, false, write_incidents, out, &ignored);
-	describe(out, "violations_total", "Distinct uses of a dead object that did not crash.");
-	if (!err)
-		err = totals_each(store, true, write_violations, out, &ignored);
+	for (size_t i = 0; !err && i < ARRAY_SIZE(totals_metrics); i++) {
+		struct totals_writer writer = { out, &totals_metrics[i] };
+
+		describe(out, writer.metric->name, writer.metric->help);
+		err = totals_each(store, writer.metric->violations, write_total, &writer, &ignored);
+	}
 	for (size_t i = 0; !err && i < metrics->courier_count; i++)
 		err = outbox_count(store, sink_name(metrics, i), &counts[i], &ignored);
 	if (!err)

@@ -66,32 +66,35 @@ static json_t *make_mechanism(const json_t *incident)
 			 signal);
 }
 
-/* The destroy is the crash's cause, so it goes before it in the chain and shows its own stack. */
 static json_t *make_exceptions(const json_t *incident)
 {
-	const json_t *destroy = incident_destroy_event(incident);
 	json_t *crash = json_pack("{so}", "mechanism", make_mechanism(incident));
-	json_t *values = json_array();
 
-	if (destroy) {
-		json_t *cause = json_object();
-
-		copy(cause, "type", destroy, "event");
-		copy(cause, "value", destroy, "symbol");
-		add_stacktrace(cause, incident_get(destroy, "stack"));
-		json_array_append_new(values, cause);
-	}
 	copy(crash, "type", incident, "verdict.kind");
 	copy(crash, "value", incident, "verdict.summary");
 	copy(crash, "thread_id", incident, "tid");
 	add_stacktrace(crash, incident_get(incident, "backtrace"));
-	json_array_append_new(values, crash);
-	return json_pack("{so}", "values", values);
+	return json_pack("{s[o]}", "values", crash);
+}
+
+/* Among the threads Sentry shows and symbolises the destroy's stack, and still titles the crash. */
+static json_t *make_destroyer(const json_t *destroy)
+{
+	CLEANUP(free) char *symbol = incident_printable(destroy, "symbol");
+	json_t *name =
+		json_sprintf("%s, earlier, on thread %" JSON_INTEGER_FORMAT, symbol ? symbol : "?",
+			     json_integer_value(incident_get(destroy, "tid")));
+	json_t *thread = json_pack("{so sb}", "name", name, "crashed", false);
+
+	copy(thread, "id", destroy, "event");
+	add_stacktrace(thread, incident_get(destroy, "stack"));
+	return thread;
 }
 
 static json_t *make_threads(const json_t *incident)
 {
 	const json_t *threads = incident_get(incident, "threads");
+	const json_t *destroy = incident_destroy_event(incident);
 	json_t *values = json_array();
 
 	for (size_t i = 0; i < MIN(json_array_size(threads), THREAD_LIMIT); i++) {
@@ -104,6 +107,9 @@ static json_t *make_threads(const json_t *incident)
 		add_stacktrace(thread, incident_get(ours, "backtrace"));
 		json_array_append_new(values, thread);
 	}
+	if (destroy)
+		json_array_insert_new(values, MIN(1, json_array_size(values)),
+				      make_destroyer(destroy));
 	return json_pack("{so}", "values", values);
 }
 

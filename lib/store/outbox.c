@@ -87,6 +87,8 @@ static void register_sink(struct store *store, const struct outbox_sink *sink, i
 int outbox_serve(struct store *store, const struct outbox_sink *sink, int64_t now_us,
 		 struct error *error)
 {
+	/* Capture must not queue behind our fsyncs, and a lost answer only means a second copy. */
+	db_script(store, "PRAGMA synchronous = NORMAL");
 	db_begin_read(store);
 
 	int64_t current = db_number(store,

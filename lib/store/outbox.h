@@ -46,7 +46,10 @@ struct outbox_sink {
 	int64_t since_us; /* if the sink is new here, it gets the incidents from this time on */
 };
 
-/* Registers the sink, or notes that it is still served. Seldom writes. */
+/*
+ * Registers the sink, or notes that it is still served; seldom writes. From then on this store's
+ * commits may be lost in a power cut, so use it for nothing but the outbox.
+ */
 int outbox_serve(struct store *store, const struct outbox_sink *sink, int64_t now_us,
 		 struct error *error);
 

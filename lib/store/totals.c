@@ -64,13 +64,15 @@ int totals_each(struct store *store, bool violations,
 	db_begin_read(store);
 
 	sqlite3_stmt *rows = db_query(
-		store, "SELECT program, verdict, signal, count FROM totals WHERE violation = ?1",
+		store,
+		"SELECT program, verdict, signal, count, last_us FROM totals WHERE violation = ?1",
 		"i", (int64_t)violations);
 
 	while (db_next(store, rows))
 		visit(context, &(struct total){ .program = db_text(rows, 0),
 						.verdict = db_text(rows, 1),
 						.signal = db_text(rows, 2),
-						.count = sqlite3_column_int64(rows, 3) });
+						.count = sqlite3_column_int64(rows, 3),
+						.last_us = sqlite3_column_int64(rows, 4) });
 	return db_end(store, error);
 }

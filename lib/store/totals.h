@@ -26,6 +26,7 @@ struct total {
 	const char *verdict;
 	const char *signal; /* "" for a violation */
 	uint64_t count;
+	int64_t last_us; /* when the latest was stored, since the epoch */
 };
 
 /* Calls `visit` with each total of one kind, which it borrows. */
