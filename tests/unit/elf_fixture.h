@@ -11,7 +11,7 @@ char *elf_fixture_read(const char *name, size_t *size);
 struct elf_file *elf_fixture_open(const char *name, const struct file_opener *opener);
 
 #define FIXTURE(variable, name)                                                                    \
-	CLEANUP(elf_file_close) struct elf_file *variable = elf_fixture_open(name, NULL)
+	CLEANUP(elf_file_close) struct elf_file *(variable) = elf_fixture_open(name, NULL)
 
 /* NULL if the bytes are refused. */
 struct elf_file *elf_fixture_from_bytes(const void *bytes, size_t size);
