@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <poll.h>
@@ -173,10 +172,9 @@ static void *keep_textfile(void *context)
 	return NULL;
 }
 
+/* Its folder may come later, and is no reason to leave crashes unrecorded until then. */
 static int check_textfile(const char *path, struct error *error)
 {
-	CLEANUP(free) char *copy = xstrdup(path);
-	CLEANUP(free) char *folder = xasprintf("%s/", dirname(copy));
 	const char *suffix = strrchr(path, '.');
 
 	if (!suffix || strcmp(suffix, ".prom") != 0)
@@ -184,9 +182,6 @@ static int check_textfile(const char *path, struct error *error)
 			error, -EINVAL,
 			"metrics: textfile %s must end in .prom, or node_exporter ignores it",
 			path);
-	if (faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) < 0)
-		return error_set(error, -errno, "metrics: cannot write the textfile in %s: %m",
-				 folder);
 	return 0;
 }
 

@@ -106,8 +106,6 @@ static void metrics_settings_are_checked(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		assert_checks(&(struct export_config){ .metrics_listen = bad[i] }, "write a port");
 	assert_checks(&(struct export_config){ .metrics_textfile = "/tmp/obsd" }, ".prom");
-	assert_checks(&(struct export_config){ .metrics_textfile = "Makefile/obsd.prom" },
-		      "Not a directory");
 }
 
 /* Inserts copies of an item after it. */
