@@ -183,6 +183,7 @@ static int explain(CURLcode result, struct error *error)
 	case CURLE_UNSUPPORTED_PROTOCOL:
 	case CURLE_WEIRD_SERVER_REPLY:
 	case CURLE_WRITE_ERROR:
+	case CURLE_OUT_OF_MEMORY: /* how libcurl refuses an endless header */
 		return error_set(error, -EPROTO, "the reply was not valid HTTP");
 	default:
 		return error_set(error, -EIO, "%s", curl_easy_strerror(result));
