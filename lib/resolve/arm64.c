@@ -28,7 +28,7 @@ static bool is_load_or_store(uint32_t word)
 	return (word & 0x0a000000) == 0x08000000;
 }
 
-static bool is_exclusive_or_ordered(uint32_t word)
+static bool is_exclusive(uint32_t word)
 {
 	return (word & 0x3f800000) == 0x08000000;
 }
@@ -129,16 +129,19 @@ static void translate_transfer(const cs_insn *raw, size_t count, struct insn *in
 	uint8_t size = suffix == 'b' ? 1 : suffix == 'h' ? 2 : width_of(arm->operands);
 	/* A load that replaces its own base comes last. */
 	bool reversed = loads && reg_of(arm->operands) == at.base;
+	bool stores_zero = !loads && count == 1 && arm->operands[0].reg == ARM64_REG_XZR;
 
 	if (suffix == 'w')
 		size = 4;
+	if (stores_zero)
+		insn_add_effect(insn, EFFECT_ASSIGN, REG_TEMP, operand_at(REG_NONE, 0), 0);
 	for (size_t done = 0; done < count; done++) {
 		size_t i = reversed ? count - 1 - done : done;
 		struct operand part = at;
 
 		part.offset += (int64_t)(i * size);
-		insn_add_effect(insn, loads ? EFFECT_LOAD : EFFECT_STORE, reg_of(&arm->operands[i]),
-				part, size);
+		insn_add_effect(insn, loads ? EFFECT_LOAD : EFFECT_STORE,
+				stores_zero ? REG_TEMP : reg_of(&arm->operands[i]), part, size);
 	}
 	if (arm->op_count > count + 1)
 		insn_add_effect(insn, EFFECT_ASSIGN, at.base, operand_at(at.base, memory[1].imm),
@@ -162,11 +165,13 @@ static void translate_memory(const cs_insn *raw, uint32_t word, struct insn *ins
 		at.scaled = true;
 		insn_add_access(insn, at);
 	}
-	if (is_literal_load(word) || is_exclusive_or_ordered(word))
+	if (is_literal_load(word) || is_exclusive(word))
 		insn->probe = PROBE_REFUSED;
 
+	insn->reserves = is_exclusive(word);
+
 	bool is_vector_list = (word & 0xbe000000) == 0x0c000000;
-	bool stores_status = is_exclusive_or_ordered(word) && raw->mnemonic[0] == 's';
+	bool stores_status = is_exclusive(word) && raw->mnemonic[0] == 's';
 
 	insn->plain = insn->access_count && count >= 1 && count <= 2 && !is_vector_list &&
 		      !stores_status && strchr("ls", raw->mnemonic[0]);

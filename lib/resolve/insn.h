@@ -60,8 +60,9 @@ struct insn {
 	uint8_t probe;
 	uint8_t target_reg; /* of an indirect one, after the effects */
 	uint8_t divisor;
-	bool plain;   /* it does nothing beyond what is described here, and sets flags at most */
-	bool padding; /* a no-op of the kind that fills the space between blocks */
+	bool plain;    /* it does nothing beyond what is described here, and sets flags at most */
+	bool padding;  /* a no-op of the kind that fills the space between blocks */
+	bool reserves; /* a trap before the store that follows would make that fail for ever */
 	uint8_t access_count;
 	uint8_t effect_count;
 	uint32_t clobbers;	    /* bit N: after the effects, register N is unknown */

@@ -47,7 +47,8 @@ static bool slide_past(struct slide *slide, const struct insn *insn)
 {
 	int64_t change;
 
-	if (insn->flow != FLOW_NEXT || !insn_stack_change(insn, slide->cpu, &change) ||
+	if (insn->flow != FLOW_NEXT || insn->reserves ||
+	    !insn_stack_change(insn, slide->cpu, &change) ||
 	    llabs(slide->depth - change) > SLIDE_MAX_DEPTH)
 		return false;
 	slide->depth -= change;

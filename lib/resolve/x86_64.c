@@ -179,9 +179,16 @@ static void translate_move(const cs_insn *raw, const cs_x86_op *to, const cs_x86
 {
 	uint8_t reg = reg_of(to);
 
-	if (to->type == X86_OP_MEM)
-		insn_add_effect(insn, EFFECT_STORE, reg_of(from), memory_of(raw, to), to->size);
-	else if (from->type == X86_OP_MEM)
+	if (to->type == X86_OP_MEM) {
+		if (from->type == X86_OP_IMM)
+			insn_add_effect(insn, EFFECT_ASSIGN, REG_TEMP,
+					operand_at(REG_NONE, from->imm), 0);
+		insn_add_effect(insn, EFFECT_STORE,
+				from->type == X86_OP_IMM ? REG_TEMP : reg_of(from),
+				memory_of(raw, to), to->size);
+		return;
+	}
+	if (from->type == X86_OP_MEM)
 		insn_add_effect(insn, EFFECT_LOAD, reg, memory_of(raw, from), from->size);
 	else if (from->type == X86_OP_IMM && to->size >= 4)
 		insn_add_effect(
