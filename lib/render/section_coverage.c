@@ -1,3 +1,4 @@
+#include "lib/render/blame.h"
 #include "lib/render/field.h"
 #include "lib/render/sections.h"
 #include "lib/render/words.h"
@@ -95,7 +96,7 @@ static void print_attachment(struct pen *pen, const json_t *report, const json_t
 	int64_t since_ns = field_time_ns(coverage, "watched_since");
 	int64_t now_ns = field_time_ns(report, "time");
 
-	if (section_blamed_count(report)) {
+	if (blame_count(report)) {
 		field_for_each(event, field_item(report, "suspects", 0), "events") {
 			if (field_is(event, "event", "create")) {
 				pen_write(pen, INK_PLAIN, "attached before the object existed, ");

@@ -12,7 +12,7 @@ static const char *noun_of(const json_t *report)
 	return field_is(report, "outcome", "snapshot") ? "Snapshot" : "Incident";
 }
 
-static void print_title(struct pen *pen, const json_t *report)
+void section_title(struct pen *pen, const json_t *report)
 {
 	int64_t time_ns = field_time_ns(report, "time");
 	long long pid = field_number(report, "pid");
@@ -83,9 +83,8 @@ static void print_signal(struct pen *pen, const json_t *report)
 		print_handler(pen, report, handler);
 }
 
-void section_heading(struct pen *pen, const json_t *report)
+void section_ending(struct pen *pen, const json_t *report)
 {
-	print_title(pen, report);
 	if (field_is(report, "outcome", "snapshot")) {
 		pen_write(pen, INK_PLAIN, "A live process, which was not stopped");
 	} else if (field_is(report, "outcome", "violation")) {

@@ -1,5 +1,6 @@
 #include <sys/param.h>
 
+#include "lib/render/blame.h"
 #include "lib/render/field.h"
 #include "lib/render/sections.h"
 #include "lib/render/timeline.h"
@@ -8,24 +9,6 @@
 #define SUSPECTS_WITH_HISTORY 3 /* beyond those that the verdict is about */
 #define LISTED_SUSPECTS 20
 #define LATEST_EVENTS 10
-
-size_t section_blamed_count(const json_t *report)
-{
-	static const struct {
-		const char *kind;
-		size_t suspects;
-	} verdicts[] = {
-		{ "unloaded-code", 1 },	      { "double-destroy", 1 },
-		{ "destroy-during-call", 1 }, { "use-after-transfer", 1 },
-		{ "parent-destroyed", 2 },    { "exit-order", 1 },
-		{ "use-after-destroy", 1 },   { "failed-completion", 2 },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(verdicts); i++)
-		if (field_is(json_object_get(report, "verdict"), "kind", verdicts[i].kind))
-			return MIN(verdicts[i].suspects, field_count(report, "suspects"));
-	return 0;
-}
 
 void section_found_by(struct pen *pen, const json_t *suspect)
 {
@@ -41,7 +24,7 @@ void section_found_by(struct pen *pen, const json_t *suspect)
 
 bool section_story(struct pen *pen, const json_t *report)
 {
-	size_t blamed = section_blamed_count(report);
+	size_t blamed = blame_count(report);
 	struct timeline timeline = {
 		.report = report,
 		.names_objects = blamed != 1,
@@ -90,17 +73,12 @@ static void print_history(struct pen *pen, const json_t *report, const json_t *s
 	timeline_print(pen, &timeline);
 }
 
-/* Of the latest event of a kind that took effect, if the table cut its stack short. */
+/* Only if the table cut it short. */
 static void print_whole_stack(struct pen *pen, const json_t *report, const json_t *suspect,
 			      const char *kind)
 {
-	const json_t *chosen = NULL;
+	const json_t *chosen = blame_event(suspect, kind);
 
-	field_for_each(event, suspect, "events")
-		if (field_is(event, "event", kind) && !field_has_flag(event, "failed") &&
-		    !(chosen &&
-		      (field_has_flag(event, "stale") || field_has_flag(event, "nested"))))
-			chosen = event;
 	if (!chosen || timeline_shows_stack(report, chosen))
 		return;
 	pen_heading(pen, "Stack of the %s: %s, thread %lld", kind,
@@ -110,7 +88,7 @@ static void print_whole_stack(struct pen *pen, const json_t *report, const json_
 
 void section_blamed(struct pen *pen, const json_t *report, bool with_histories)
 {
-	for (size_t i = 0; i < section_blamed_count(report); i++) {
+	for (size_t i = 0; i < blame_count(report); i++) {
 		const json_t *suspect = field_item(report, "suspects", i);
 
 		pen_end_line(pen);
@@ -127,7 +105,7 @@ void section_blamed(struct pen *pen, const json_t *report, bool with_histories)
 
 void section_other_suspects(struct pen *pen, const json_t *report)
 {
-	size_t first = section_blamed_count(report);
+	size_t first = blame_count(report);
 	size_t count = field_count(report, "suspects");
 	size_t end = MIN(count, first + LISTED_SUSPECTS);
 	bool live = field_is(report, "outcome", "snapshot");
@@ -164,7 +142,7 @@ static void print_latest(struct pen *pen, const json_t *report, const char *key,
 
 void section_latest(struct pen *pen, const json_t *report)
 {
-	if (!section_blamed_count(report)) {
+	if (!blame_count(report)) {
 		print_latest(pen, report, "latest_destroys", "Latest destroys in the process");
 		print_latest(pen, report, "latest_events", "Latest events on this thread");
 	}

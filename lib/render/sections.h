@@ -5,8 +5,16 @@
 
 #include "lib/render/pen.h"
 
+/* text.c: a report is a title, an ending, a verdict and the evidence. */
+void section_verdict(struct pen *pen, const json_t *report);
+void section_evidence(struct pen *pen, const json_t *report);
+
+/* A section without colour, for another format to quote. The caller frees it. */
+char *section_as_text(void (*section)(struct pen *pen, const json_t *report), const json_t *report);
+
 /* section_heading.c: who, when and how it ended. */
-void section_heading(struct pen *pen, const json_t *report);
+void section_title(struct pen *pen, const json_t *report);
+void section_ending(struct pen *pen, const json_t *report);
 void section_process(struct pen *pen, const json_t *report);
 
 /* section_coverage.c: how far the evidence can be trusted, and how often this was seen. */
@@ -19,8 +27,7 @@ void section_backtrace(struct pen *pen, const json_t *report);
 void section_open_calls(struct pen *pen, const json_t *report);
 void section_threads(struct pen *pen, const json_t *report);
 
-/* section_objects.c. The verdict is about the first section_blamed_count() suspects. */
-size_t section_blamed_count(const json_t *report);
+/* section_objects.c */
 void section_found_by(struct pen *pen, const json_t *suspect);
 bool section_story(struct pen *pen, const json_t *report); /* false: it left events out */
 void section_blamed(struct pen *pen, const json_t *report, bool with_histories);

@@ -1,4 +1,5 @@
 /* The text report: what fits on a first screen, and then the evidence in full. */
+#include "lib/render/blame.h"
 #include "lib/render/field.h"
 #include "lib/render/render.h"
 #include "lib/render/sections.h"
@@ -21,7 +22,7 @@ static void print_verdict_kind(struct pen *pen, const json_t *verdict)
 	pen_end_line(pen);
 }
 
-static void print_verdict(struct pen *pen, const json_t *report)
+void section_verdict(struct pen *pen, const json_t *report)
 {
 	const json_t *verdict = json_object_get(report, "verdict");
 	const char *summary = field_text(verdict, "summary");
@@ -34,7 +35,7 @@ static void print_verdict(struct pen *pen, const json_t *report)
 		pen_line(pen, INK_BOLD, "%s", summary);
 	if (message && !(summary && strstr(summary, message)))
 		pen_line(pen, INK_PLAIN, "Abort message: %s", message);
-	if (section_blamed_count(report))
+	if (blame_count(report))
 		section_found_by(pen, field_item(report, "suspects", 0));
 	field_for_each(note, verdict, "notes")
 		if (json_is_string(note))
@@ -73,23 +74,36 @@ static void print_crash(struct pen *pen, const json_t *report)
 	section_threads(pen, report);
 }
 
+void section_evidence(struct pen *pen, const json_t *report)
+{
+	if (field_is(report, "outcome", "snapshot"))
+		print_live(pen, report);
+	else
+		print_crash(pen, report);
+	section_process(pen, report);
+}
+
+char *section_as_text(void (*section)(struct pen *pen, const json_t *report), const json_t *report)
+{
+	char *text = NULL;
+	size_t size = 0;
+	struct pen pen = { .out = open_memstream(&text, &size) };
+
+	if (!pen.out)
+		return xstrdup("");
+	section(&pen, report);
+	fclose(pen.out);
+	if (text[0] == '\n')
+		memmove(text, text + 1, size);
+	return text;
+}
+
 void render_text(FILE *out, const json_t *report, bool colour)
 {
 	struct pen pen = { .out = out, .colour = colour };
 
-	section_heading(&pen, report);
-	print_verdict(&pen, report);
-	if (field_is(report, "outcome", "snapshot"))
-		print_live(&pen, report);
-	else
-		print_crash(&pen, report);
-	section_process(&pen, report);
-}
-
-void render_json(FILE *out, const json_t *value, bool indented)
-{
-	size_t layout = indented ? JSON_INDENT(2) : JSON_COMPACT;
-	CLEANUP(free) char *text = json_dumps(value, layout | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
-
-	fputs(text ? text : "null", out);
+	section_title(&pen, report);
+	section_ending(&pen, report);
+	section_verdict(&pen, report);
+	section_evidence(&pen, report);
 }

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "lib/render/blame.h"
 #include "lib/render/field.h"
 #include "lib/render/words.h"
 
@@ -26,29 +27,6 @@ struct excerpt {
 	bool around_own;
 };
 
-static bool is_system_frame(const json_t *frame)
-{
-	const char *module = field_text_or(frame, "module", "");
-
-	return strncmp(module, "/usr/lib", 8) == 0 || strncmp(module, "/lib", 4) == 0;
-}
-
-static size_t find_own_frame(const json_t *report, const json_t *stack)
-{
-	for (size_t i = 0; i < json_array_size(stack); i++) {
-		const json_t *frame = json_array_get(stack, i);
-		const char *module = field_text(frame, "module");
-
-		if ((module && field_is(report, "exe", module)) ||
-		    (field_text(frame, "file") && !is_system_frame(frame)))
-			return i;
-	}
-	for (size_t i = 0; i < json_array_size(stack); i++)
-		if (!is_system_frame(json_array_get(stack, i)))
-			return i;
-	return SIZE_MAX;
-}
-
 static bool ends_ownership(const json_t *event)
 {
 	return field_is(event, "event", "destroy") || field_is(event, "event", "transfer");
@@ -62,7 +40,7 @@ static struct excerpt excerpt_of(const json_t *report, const json_t *event)
 	return (struct excerpt){
 		.stack = stack,
 		.leading = telling ? LEADING_FRAMES : 1,
-		.own = find_own_frame(report, stack),
+		.own = blame_own_frame(report, stack),
 		.around_own = telling,
 	};
 }
@@ -70,7 +48,7 @@ static struct excerpt excerpt_of(const json_t *report, const json_t *event)
 static bool is_in_excerpt(const struct excerpt *excerpt, size_t i)
 {
 	/* What the system does before it calls the program says nothing. */
-	if (i > excerpt->own && is_system_frame(json_array_get(excerpt->stack, i)))
+	if (i > excerpt->own && blame_is_system_frame(json_array_get(excerpt->stack, i)))
 		return false;
 	if (i < excerpt->leading || i == excerpt->own)
 		return true;

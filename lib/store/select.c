@@ -200,3 +200,16 @@ int store_each(struct store *store, const struct store_filter *filter,
 	vec_free(&ids);
 	return result;
 }
+
+int store_last_id(struct store *store, bool violations, int64_t *id, struct error *error)
+{
+	db_begin_read(store);
+
+	int64_t last = db_number(store, "SELECT seq FROM sqlite_sequence WHERE name = ? || 's'",
+				 "t", kind_name(violations));
+	int err = db_end(store, error);
+
+	if (!err)
+		*id = last;
+	return err;
+}

@@ -79,6 +79,9 @@ struct store_filter {
 int store_each(struct store *store, const struct store_filter *filter,
 	       int (*visit)(void *context, json_t *report), void *context, struct error *error);
 
+/* The highest id that an incident, or a violation, has ever had; 0 if none has. */
+int store_last_id(struct store *store, bool violations, int64_t *id, struct error *error);
+
 /*
  * Removes what is too old, then the oldest until it fits, but never a signature's first or latest
  * while another can go. The first is not too old while its signature recurs. Counts are kept.
