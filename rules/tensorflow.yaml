@@ -40,7 +40,7 @@ probes:
 
   # Tensors that the library makes for its caller. One that was missed would look like a second
   # life of whichever tensor had its address before.
-  - symbol: [TF_SessionRun, TF_SessionPRun]
+  - symbol: [TF_SessionRun, TF_SessionPRun, TF_Run, TF_PRun]
     event: create
     object: TF_Tensor
     label: output

@@ -55,7 +55,7 @@ static size_t edit_distance(const char *a, const char *b)
 
 static const char *likeliest(const char *word, const char *const *known, size_t count)
 {
-	size_t least = strlen(word) < 4 ? 2 : 3;
+	size_t least = strlen(word) < 5 ? 2 : 3;
 	const char *best = NULL;
 
 	for (size_t i = 0; i < count; i++) {
