@@ -65,12 +65,18 @@ static uint64_t bytes_used(struct store *store)
 	       db_number(store, "PRAGMA page_size", "");
 }
 
-static void forget_uuids(struct pruning *pruning)
+/* A uuid and a count outlive their report, but a host may have no end of either. */
+static void forget_excess(struct pruning *pruning)
 {
-	int64_t kept = (int64_t)MIN(REMEMBERED_UUIDS, pruning->max_bytes / BYTES_FOR_A_MEMORY);
+	struct store *store = pruning->store;
+	int64_t kept = (int64_t)(pruning->max_bytes / BYTES_FOR_A_MEMORY);
 
-	db_run(pruning->store, FORGET_UUIDS("incident"), "i", kept);
-	db_run(pruning->store, FORGET_UUIDS("violation"), "i", kept);
+	db_run(store, FORGET_UUIDS("incident"), "i", MIN(kept, REMEMBERED_UUIDS));
+	db_run(store, FORGET_UUIDS("violation"), "i", MIN(kept, REMEMBERED_UUIDS));
+	if (db_number(store, "SELECT count(*) FROM signatures", "") <= kept)
+		return;
+	db_run(store, FORGET_SIGNATURES("incident"), "i", kept);
+	db_run(store, FORGET_SIGNATURES("violation"), "i", kept);
 }
 
 /* Going a tenth further than needed spares the next many calls the work, but is for repeats only.
@@ -102,7 +108,7 @@ static int remove_candidates(struct pruning *pruning, bool until_it_fits)
 			removed += db_run(store, FOR_KIND(candidate->violation, REMOVE), "i",
 					  candidate->id);
 		}
-		forget_uuids(pruning);
+		forget_excess(pruning);
 
 		int err = db_end(store, pruning->error);
 
@@ -158,17 +164,6 @@ static int prune_by_size(struct pruning *pruning)
 	return err ? err : remove_candidates(pruning, true);
 }
 
-/* A count outlives its signature's last report, but a host may have no end of signatures. */
-static int forget_signatures(struct pruning *pruning)
-{
-	int64_t kept = (int64_t)(pruning->max_bytes / BYTES_FOR_A_MEMORY);
-
-	db_begin_write(pruning->store);
-	db_run(pruning->store, FORGET_SIGNATURES("incident"), "i", kept);
-	db_run(pruning->store, FORGET_SIGNATURES("violation"), "i", kept);
-	return db_end(pruning->store, pruning->error);
-}
-
 /* In steps, since each page that moves passes through the log. */
 static int shrink_file(struct store *store, struct error *error)
 {
@@ -205,8 +200,6 @@ int store_prune(struct store *store, const struct retention *retention, int64_t 
 	if (!err)
 		err = prune_by_size(&pruning);
 	vec_free(&pruning.candidates);
-	if (!err && pruning.removed)
-		err = forget_signatures(&pruning);
 	if (!err && (pruning.removed || has_excess_free_pages(store, retention->max_bytes)))
 		err = shrink_file(store, error);
 	if (!err)

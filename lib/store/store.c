@@ -34,6 +34,13 @@ static char *make_uri(const char *path, bool immutable)
 	return xasprintf("file:%s%s", escaped, immutable ? "?immutable=1" : "");
 }
 
+static off_t size_of(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) < 0 ? 0 : status.st_size;
+}
+
 static int connect_to(struct store *store, const char *path, struct error *error)
 {
 	CLEANUP(free) char *uri = make_uri(path, !store->writable && db_file_needs_immutable(path));
@@ -43,6 +50,9 @@ static int connect_to(struct store *store, const char *path, struct error *error
 
 	if (result != SQLITE_OK)
 		return db_explain(store, result, error);
+	/* SQLite takes a file of one byte for an empty one, and would write over it. */
+	if (size_of(path) == 1)
+		return db_explain(store, SQLITE_NOTADB, error);
 	if (store->writable && sqlite3_db_readonly(store->db, "main"))
 		return db_explain(store, SQLITE_READONLY, error);
 	sqlite3_busy_timeout(store->db, store->writable ? WRITER_PATIENCE_MS : READER_PATIENCE_MS);
@@ -55,10 +65,9 @@ static int connect_to(struct store *store, const char *path, struct error *error
 /* Reading a large file takes seconds, so that waits until a writer has met damage. */
 static int check_integrity(struct store *store, const char *path, struct error *error)
 {
-	struct stat status;
 	bool suspect = db_file_is_suspect(store->path);
 
-	if (!suspect && (stat(path, &status) < 0 || status.st_size > ALWAYS_CHECKED_BYTES))
+	if (!suspect && size_of(path) > ALWAYS_CHECKED_BYTES)
 		return 0;
 	db_begin_read(store);
 
