@@ -6,6 +6,7 @@ FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_FLAGS := -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 FUZZ_PARSERS := $(wildcard lib/base/*.c lib/model/*.c lib/rules/*.c lib/config/*.c)
 FUZZ_SEEDS_pack := rules
+FUZZ_ARGS_snapshot := -max_len=65536
 
 .PHONY: fuzz $(FUZZ_NAMES:%=fuzz-%)
 
@@ -22,9 +23,12 @@ $(FUZZ_NAMES:%=$(BUILD)/fuzz/%/fuzzer): $(BUILD)/fuzz/%/fuzzer: \
 	$(call say,LINK,$@)
 	$(Q)$(CLANG) $(FUZZ_FLAGS) $^ $(LIB_LDLIBS) -o $@
 
+$(BUILD)/fuzz/snapshot/fuzzer: $(call objects,fuzz/obj, \
+	$(wildcard lib/snapshot/*.c lib/report/*.c lib/analysis/*.c lib/resolve/*.c))
+
 $(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(BUILD)/fuzz/%/fuzzer
 	@mkdir -p $(<D)/corpus
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$(<D)/ -verbosity=0 \
-		-print_final_stats=1 $(<D)/corpus tests/fuzz/seeds/$* $(FUZZ_SEEDS_$*)
+		-print_final_stats=1 $(FUZZ_ARGS_$*) $(<D)/corpus tests/fuzz/seeds/$* $(FUZZ_SEEDS_$*)
 
 -include $(shell find $(BUILD)/fuzz/obj -name '*.d' 2>/dev/null)

@@ -99,6 +99,7 @@ static int fail_syntax(struct builder *builder)
 	const char *problem = parser->problem ? parser->problem : "out of memory";
 	const char *context = parser->context ? parser->context : "";
 	unsigned int line = parser->problem_mark.line + 1;
+	int stray = strstr(problem, "cannot start any token") ? parser->buffer.pointer[0] : 0;
 
 	if (parser->error == YAML_READER_ERROR)
 		return document_fail(document, line_at(document->source, parser->problem_offset),
@@ -107,9 +108,13 @@ static int fail_syntax(struct builder *builder)
 		return document_fail(document, line, QUOTE_HINT("*") ", as in \"*arg1\"");
 	if (strstr(context, "a tag"))
 		return document_fail(document, line, QUOTE_HINT("!"));
-	if (strstr(problem, "tab character") ||
-	    (strstr(problem, "cannot start any token") && parser->buffer.pointer[0] == '\t'))
+	if (stray == '\t' || strstr(problem, "tab character"))
 		return document_fail(document, line, "YAML forbids tabs here; indent with spaces");
+	if (stray == '`')
+		return document_fail(document, line, "a backquote; leave out Markdown's ``` lines");
+	if (stray)
+		return document_fail(document, line, "a value that starts with %c needs quotes",
+				     stray);
 	if (*context && parser->context_mark.line != parser->problem_mark.line)
 		return document_fail(document, line, "%s %s that starts on line %zu", problem,
 				     context, parser->context_mark.line + 1);
@@ -159,7 +164,7 @@ static void read_scalar(struct builder *builder, struct node *node)
 	if (plain && (strncmp(node->text, "“", 3) == 0 || strncmp(node->text, "‘", 3) == 0))
 		document_fail(document, node->line, "%.64s has curly quotes; use straight ones",
 			      node->text);
-	if (plain && strstr(node->text, "\xc2\xa0"))
+	if (strstr(node->text, "\xc2\xa0"))
 		document_fail(document, node->line, "a no-break space; use an ordinary one");
 }
 

@@ -12,8 +12,6 @@
 #define MAX_PACK_NAME 64
 #define WHEEL_HASH_DIGITS 8
 
-_Static_assert(PACK_MAX_BYTES == DOCUMENT_MAX_BYTES, "the reader enforces the limit");
-
 /* The name appears in switches, file names and metric labels. */
 static void read_pack_name(struct pack_reader *reader, const struct node *node)
 {

@@ -86,7 +86,7 @@ static void read_repeat(struct pack_reader *reader, const struct node *entry,
 		rule->stride = document_number(document, node_get(array, "stride"), MAX_STRIDE,
 					       sizeof(uint64_t));
 		if (!rule->stride)
-			document_fail(document, array->line, "stride must be at least 1");
+			document_fail(document, entry->line, "stride must be at least 1");
 	}
 	if (document_keys(document, list, list_keys, ARRAY_SIZE(list_keys))) {
 		rule->repeat = REPEAT_LIST;
@@ -175,6 +175,10 @@ static void read_role(struct pack_reader *reader, const struct node *entry, stru
 static void warn_of_slips(struct pack_reader *reader, const struct node *entry,
 			  const struct pack_rule *rule)
 {
+	vec_for_each(key, &entry->entries)
+		if (key->value->kind == NODE_EMPTY)
+			reader_warn(reader, key->key->line, "\"%s\" has no value, so it is ignored",
+				    key->key->text);
 	if (rule->probe.kind == EVENT_CREATE && rule->pointer.loads && !rule->at_return &&
 	    !node_get(entry, "at"))
 		reader_warn(

@@ -58,7 +58,7 @@ char *reader_name(struct pack_reader *reader, const struct node *node)
 
 void reader_globs(struct pack_reader *reader, const struct node *node, string_vec *globs)
 {
-	if (node_count(node) > MAX_GLOBS)
+	if (node && node_count(node) > MAX_GLOBS)
 		document_fail(reader->document, node->line,
 			      "%.64s has more than the limit of %d patterns", node->name,
 			      MAX_GLOBS);
@@ -148,7 +148,9 @@ static void read_enum(struct pack_reader *reader, const struct node *node, struc
 {
 	const struct node *names = node;
 
-	if (node && node->kind != NODE_MAP) {
+	if (!node)
+		return;
+	if (node->kind != NODE_MAP) {
 		uint32_t index = reader_lookup(reader, reader->enums, node, "enum");
 
 		names = index == NO_INDEX ? NULL : reader->enums->entries.items[index].value;

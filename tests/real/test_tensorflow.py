@@ -25,7 +25,8 @@ def test_a_crash_names_who_deleted_the_session(db, client):
 
     report = db.obsctl("query", "--pid", incident["pid"]).stdout
     line = delete["stack"][0]["line"]
-    assert "TF_DeleteSession" in (PROGRAMS / "tensorflow/client.c").read_text().split("\n")[line - 1]
+    source = (PROGRAMS / "tensorflow/client.c").read_text().splitlines()
+    assert "TF_DeleteSession" in source[line - 1]
     for words in "USE AFTER DESTROY", "TF_DeleteSession", "model_free", f"client.c:{line}":
         assert words in report
 

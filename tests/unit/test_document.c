@@ -50,6 +50,8 @@ static void slips_are_explained(void **state)
 	(void)state;
 	assert_refused(BYTES("\na: *arg1\n"), "f:2: *arg1 reads as a YAML alias");
 	assert_refused(BYTES("a: {p: *(arg1 + 8)}"), "f:1: YAML gives a leading * a meaning");
+	assert_refused(BYTES("```yaml\na: b\n```"), "Markdown");
+	assert_refused(BYTES("a: @b"), "starts with @ needs quotes");
 	assert_refused(BYTES("a: !ret"), "leading !");
 	assert_refused(BYTES("a:\n\tb: 1"), "f:2: YAML forbids tabs");
 	assert_refused(BYTES("a: 1\nb: 2\na: 3"),

@@ -154,6 +154,7 @@ static void slips_are_warned_about(void **state)
 {
 	static const char *const cases[][2] = {
 		{ USE("when: ret < 0"), "p.yaml:5: values are unsigned" },
+		{ USE("when: "), "\"when\" has no value" },
 		{ USE("size: 8"), "\"size\" is ignored" },
 		{ PROBE("event: create, object: thing, pointer: \"*arg0\""), "write at: return" },
 		{ HEAD, "no probes" },
