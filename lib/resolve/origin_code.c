@@ -2,14 +2,12 @@
 #include <errno.h>
 
 #include "lib/base/vec.h"
+#include "lib/resolve/body.h"
 #include "lib/resolve/callee.h"
 #include "lib/resolve/origin.h"
-#include "lib/resolve/values.h"
+#include "lib/resolve/signature.h"
 
 #define MAX_TAIL_TARGETS 128
-#define EXTENT_MAX_FUNCTIONS 16
-#define EXTENT_MAX_INSNS 4096
-#define EXTENT_MAX_BYTES (1 << 20)
 
 static struct code_target named_target(struct elf_file *file, struct callee callee)
 {
@@ -92,88 +90,18 @@ int code_tail_targets(struct elf_file *file, uint64_t address, code_target_vec *
 	return rc;
 }
 
-/* A function that is given a pointer `offset` bytes into the object. */
-struct visit {
-	uint64_t function;
-	uint8_t reg;
-	int64_t offset;
-};
-
-struct extent {
-	struct visit visits[EXTENT_MAX_FUNCTIONS];
-	size_t count;
-	int64_t bytes;
-};
-
-/* How far into the object a value points, or -1. */
-static int64_t offset_in_object(const struct visit *visit, struct value value)
-{
-	int64_t offset = offset_add(visit->offset, value.offset);
-	bool derived = value.kind == VALUE_ENTRY && value.place == visit->reg;
-
-	return derived && offset >= 0 && offset < EXTENT_MAX_BYTES ? offset : -1;
-}
-
-static void extend(struct extent *extent, int64_t offset, uint8_t size)
-{
-	if (offset >= 0 && offset + size > extent->bytes)
-		extent->bytes = offset + size;
-}
-
-static void measure_node(struct decoder *decoder, const struct node *node,
-			 const struct state *state, const struct visit *visit,
-			 struct extent *extent)
-{
-	const struct insn *insn = &node->insn;
-	uint8_t first_arg = decoder->cpu->arg_regs[0];
-	int64_t passed = offset_in_object(visit, state->places[first_arg]);
-
-	for (size_t i = 0; i < insn->access_count; i++)
-		extend(extent, offset_in_object(visit, state_operand(state, &insn->accesses[i])),
-		       1);
-	for (const struct effect *effect = insn->effects;
-	     effect < insn->effects + insn->effect_count; effect++)
-		if (effect->kind == EFFECT_LOAD || effect->kind == EFFECT_STORE)
-			extend(extent,
-			       offset_in_object(visit, state_operand(state, &effect->operand)),
-			       effect->size);
-	if (passed < 0 || (insn->flow != FLOW_CALL && node->jump != JUMP_LEAVES))
-		return;
-
-	uint64_t callee = callee_of(decoder, insn).address;
-
-	extend(extent, passed, 1);
-	if (callee && extent->count < EXTENT_MAX_FUNCTIONS)
-		extent->visits[extent->count++] = (struct visit){ callee, first_arg, passed };
-}
-
-static void measure(struct decoder *decoder, const struct visit *visit, struct extent *extent)
-{
-	CLEANUP(body_free) struct body *body = NULL;
-	CLEANUP(values_free) struct values *values = NULL;
-	struct state state;
-
-	if (body_read(decoder, visit->function, &body) || body->nodes.count > EXTENT_MAX_INSNS ||
-	    values_solve(body, &values))
-		return;
-	for (uint32_t at = 0; at < body->nodes.count; at++) {
-		values_at(values, at, 0, &state);
-		measure_node(decoder, &body->nodes.items[at], &state, visit, extent);
-	}
-}
-
 int code_argument_extent(struct elf_file *file, uint64_t function, uint8_t reg, uint64_t *bytes)
 {
 	CLEANUP(decoder_close) struct decoder *decoder = NULL;
-	struct extent extent = { .visits = { { function, reg, 0 } }, .count = 1 };
 
 	if (decoder_open(file, &decoder))
 		return -ENOENT;
-	for (size_t i = 0; i < extent.count; i++)
-		measure(decoder, &extent.visits[i], &extent);
-	if (!extent.bytes)
+
+	struct pointer_use use = pointer_use_of(decoder, function, reg);
+
+	if (!use.bytes)
 		return -ENOENT;
-	*bytes = (uint64_t)extent.bytes;
+	*bytes = use.bytes;
 	return 0;
 }
 

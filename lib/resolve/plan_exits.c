@@ -4,6 +4,7 @@
 #include "lib/base/vec.h"
 #include "lib/resolve/callee.h"
 #include "lib/resolve/plan_sites.h"
+#include "lib/resolve/values.h"
 
 #define MAX_TAIL_DEPTH 6
 #define MAX_TAIL_FUNCTIONS 64
@@ -179,4 +180,51 @@ int sites_for_exits(const struct body *body, const address_vec *shared, site_vec
 
 	vec_free(&search.followed);
 	return rc;
+}
+
+/* False if the value is no constant. The address of an exported table comes from the GOT. */
+static bool constant_of(const struct body *body, struct values *values, struct value value,
+			uint64_t *constant)
+{
+	const struct effect *effect = &body->nodes.items[value.node].insn.effects[value.step];
+	const char *symbol = NULL;
+	uint64_t target = 0;
+	struct state state;
+
+	if (value.kind == VALUE_EFFECT && effect->kind == EFFECT_LOAD &&
+	    effect->operand.index == REG_NONE) {
+		values_at(values, value.node, value.step, &state);
+
+		struct value slot = state_operand(&state, &effect->operand);
+
+		if (slot.kind == VALUE_ADDRESS)
+			elf_file_pointer(body->decoder->file, (uint64_t)slot.offset, &target,
+					 &symbol);
+	}
+	*constant = target + (uint64_t)value.offset;
+	return value.kind == VALUE_NUMBER || value.kind == VALUE_ADDRESS || (symbol && target);
+}
+
+int constant_result(const struct body *body, uint64_t *address)
+{
+	CLEANUP(values_free) struct values *values = NULL;
+	value_vec results = { 0 };
+	uint64_t found = 0;
+	bool single = !body->irregular && values_solve(body, &values) == 0 &&
+		      values_of_result(body, values, &results);
+
+	vec_for_each(node, &body->nodes)
+		single &= node->jump != JUMP_LEAVES && node->jump != JUMP_UNCLEAR;
+	vec_for_each(result, &results) {
+		uint64_t constant;
+
+		single &= constant_of(body, values, *result, &constant) &&
+			  (!constant || !found || constant == found);
+		found |= constant;
+	}
+	vec_free(&results);
+	if (!single || !found)
+		return -ENOENT;
+	*address = found;
+	return 0;
 }

@@ -55,6 +55,14 @@ uint64_t values_rank(const struct values *values, uint32_t node);
 bool values_slot_address(const struct values *values, size_t place, struct value *address);
 bool values_in_frame(const struct values *values, struct value address);
 
+typedef VEC(struct value) value_vec;
+
+/*
+ * Appends each value that a return may leave in the result register, looking through merges and
+ * conditional moves. False if there are too many. From values_result.c.
+ */
+bool values_of_result(const struct body *body, struct values *values, value_vec *results);
+
 void state_at_entry(struct state *state);
 
 /* An operand's value, leaving its index out. */
