@@ -12,7 +12,8 @@ MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 LIB_PACKAGES := libelf libdw sqlite3 zlib liblzma capstone yaml-0.1 jansson
 DAEMON_PACKAGES := libbpf libcurl libmicrohttpd libsystemd
 
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+LDFLAGS ?= -Wl,-z,relro,-z,now
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	$(if $(WERROR),-Werror)
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %, \
