@@ -7,10 +7,10 @@ CLANG ?= clang
 PKG_CONFIG ?= pkg-config
 BPFTOOL ?= $(firstword $(shell PATH="$$PATH:/usr/sbin:/sbin"; \
 	for tool in /usr/lib/linux-tools/*/bpftool bpftool; do command -v $$tool; done) bpftool)
-MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 
 LIB_PACKAGES := libelf libdw sqlite3 zlib liblzma capstone yaml-0.1 jansson
-DAEMON_PACKAGES := libbpf libcurl libmicrohttpd libsystemd
+DAEMON_PACKAGES := libbpf libseccomp libcurl libmicrohttpd libsystemd
 
 CFLAGS ?= -O2 -g -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LDFLAGS ?= -Wl,-z,relro,-z,now

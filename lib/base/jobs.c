@@ -14,7 +14,7 @@
 
 struct jobs {
 	pthread_mutex_t lock;
-	pthread_cond_t work; /* a job is waiting, or the pool is closing */
+	pthread_cond_t work;	 /* a job is waiting, or the pool is closing */
 	pthread_cond_t progress; /* a job or a thread has ended */
 	struct job *waiting;
 	struct job *finished;

@@ -1,6 +1,7 @@
 /*
  * Work that may block, kept off the thread that drains the rings. Threads start when there is work
- * and end when there is none. With one thread, jobs run in order. Only the owning thread calls these.
+ * and end when there is none. With one thread, jobs run in order. Only the owning thread calls
+ * these.
  */
 #pragma once
 
@@ -9,7 +10,8 @@
 /* Embed it as the first member. */
 struct job {
 	void (*run)(struct job *job); /* on a thread of the pool */
-	void (*done)(struct job *job); /* on the owner's, in jobs_collect(); may free or resubmit it */
+	void (*done)(
+		struct job *job); /* on the owner's, in jobs_collect(); may free or resubmit it */
 	struct job *prev;
 	struct job *next;
 };

@@ -9,6 +9,7 @@ const char *const event_kind_names[EVENT_KIND_COUNT] = {
 const char *const probe_role_names[ROLE_COUNT] = {
 	[ROLE_NONE] = "none",	    [ROLE_FLUSH] = "flush",   [ROLE_EXIT] = "exit",
 	[ROLE_AT_EXIT] = "at-exit", [ROLE_UNLOAD] = "unload", [ROLE_LOADER] = "loader",
+	[ROLE_ADOPT] = "adopt",
 };
 
 const char *const field_format_names[FIELD_FORMAT_COUNT] = {

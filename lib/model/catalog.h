@@ -34,6 +34,8 @@ enum probe_role {
 	ROLE_AT_EXIT, /* phase: field 0 is registered to run at exit, on `pointer` (may be NULL) */
 	ROLE_UNLOAD,  /* phase: the library with the load bias `pointer` is closed */
 	ROLE_LOADER,  /* phase: the loader has mapped or unmapped libraries; not recorded */
+	ROLE_ADOPT, /* create: does nothing if the object is alive, as it may have been made unseen
+		     */
 	ROLE_COUNT,
 };
 
