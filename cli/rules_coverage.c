@@ -250,7 +250,7 @@ static void print_probe(const json_t *probe, int width)
 {
 	printf("  ");
 	pad(print_text(text_in(probe, "function")), width);
-	pad(print_texts(json_object_get(probe, "events"), ","), (int)strlen("destroy,create"));
+	pad(print_texts(json_object_get(probe, "events"), ","), (int)strlen("learn,create,use"));
 	if (flag_in(probe, "resolved")) {
 		print_sites(json_object_get(probe, "sites"));
 		printf("%s%s", has_status(probe, PLACED) ? "" : "; ", text_in(probe, "reason"));

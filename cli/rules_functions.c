@@ -11,6 +11,8 @@
 
 #define MAX_DESTROYERS 2000 /* each is compared with every function */
 
+#define STATUS_IS_ZERO "i32(ret) == 0"
+
 struct function {
 	const struct symbol *symbol;
 	struct name_parts name;
@@ -18,6 +20,8 @@ struct function {
 	struct signature signature;
 	struct draft_probe probe;
 	struct type type;	    /* of its object */
+	struct pointer_use use;	    /* of a destroyer's object, or else of the first argument */
+	bool is_guess;		    /* nothing shows that what it returns is an object */
 	struct function *destroyer; /* the one that stands for its object */
 	bool is_chosen;		    /* it is such a one */
 };
@@ -51,8 +55,14 @@ static bool find_victim(const struct survey *survey, struct function *function)
 	const struct signature *signature = &function->signature;
 
 	function->probe.kind = function->name.verb->kind;
+	function->use = use_of(survey, function, 0);
+	if (!function->declared && !function->use.is_freed &&
+	    use_of(survey, function, 1).is_freed) {
+		function->probe.arg = 1;
+		function->use = use_of(survey, function, 1);
+	}
 	if (!function->declared)
-		return use_of(survey, function, 0).bytes;
+		return function->use.bytes;
 	function->type = signature->args[0];
 	for (unsigned int i = 1; i < signature->arg_count; i++) {
 		struct name_parts type = name_parts_of(signature->args[i].name ?: "");
@@ -71,7 +81,7 @@ static bool find_declared_product(struct function *function)
 {
 	static const char *const successes[] = {
 		[TYPE_BOOL] = "u8(ret) != 0",
-		[TYPE_INTEGER] = "i32(ret) == 0",
+		[TYPE_INTEGER] = STATUS_IS_ZERO,
 		[TYPE_POINTER] = "ret == 0",
 		[TYPE_OTHER] = NULL,
 	};
@@ -104,35 +114,46 @@ static bool find_declared_product(struct function *function)
 	       function->type.kind == TYPE_POINTER;
 }
 
+static bool find_out_parameter(const struct survey *survey, struct function *function,
+			       bool has_status)
+{
+	for (unsigned int i = 0; i < survey->decoder->cpu->arg_reg_count; i++) {
+		struct pointer_use use = use_of(survey, function, i);
+
+		if (use.sets_word && !use.sets_more && !use.reads_more) {
+			function->probe.handle = HANDLE_OUT_PARAMETER;
+			function->probe.arg = i;
+			function->probe.when = has_status ? STATUS_IS_ZERO : NULL;
+			return true;
+		}
+	}
+	return false;
+}
+
 static bool find_product(const struct survey *survey, struct function *function)
 {
 	const struct verb *verb = function->name.verb;
 	struct result_use result = result_use_of(survey->decoder, function->symbol->address);
 
-	function->probe.kind = EVENT_CREATE;
+	function->probe = (struct draft_probe){ .kind = EVENT_CREATE };
+	function->type = (struct type){ 0 };
 	if (!verb && !result.is_new)
 		return false;
 	if (function->declared)
 		return find_declared_product(function);
+	function->use = use_of(survey, function, 0);
+	if (verb && verb->in_place && function->use.sets_more)
+		return true;
+	if (!result.is_new && (result.is_number || verb->in_place) &&
+	    find_out_parameter(survey, function, result.is_number))
+		return true;
 	function->probe.handle = HANDLE_RESULT;
 	function->type.size = result.size;
-	if (result.is_new || (!result.is_number && !verb->in_place))
-		return true;
-	for (unsigned int i = 0; i < survey->decoder->cpu->arg_reg_count; i++) {
-		struct pointer_use use = use_of(survey, function, i);
-
-		function->probe.arg = i;
-		if (i == 0 && verb->in_place && use.sets_more) {
-			function->probe.handle = HANDLE_ARGUMENT;
-			return true;
-		}
-		if (use.sets_word && !use.sets_more && !use.reads_more) {
-			function->probe.handle = HANDLE_OUT_PARAMETER;
-			function->probe.when = result.is_number ? "i32(ret) == 0" : NULL;
-			return true;
-		}
-	}
-	return false;
+	function->is_guess = !result.is_new;
+	/* With no verb, one that looks inside an object makes something else out of it. */
+	if (result.is_new)
+		return verb || !function->use.reads_more;
+	return !result.is_number && (!verb->in_place || !function->use.bytes);
 }
 
 /* Lower is likelier; INT_MAX if they are no pair. */
@@ -145,6 +166,8 @@ static int pair_distance(const struct function *create, const struct function *d
 	const char *stem = destroy->name.stem;
 	int verbs = verb_distance(name->verb, destroy->name.verb);
 
+	if (!name->verb && !destroy->use.is_freed && !destroy->type.name)
+		return INT_MAX;
 	if (verbs < 0 ||
 	    (create->type.name && destroy->type.name && !same_type(create->type, destroy->type)))
 		return INT_MAX;
@@ -188,12 +211,36 @@ static bool has_own_stem(const struct survey *survey, const struct function *des
 	return *destroy->name.stem;
 }
 
-static void pair_creators(struct survey *survey, bool with_verb)
+/* In the order in which they are tried. */
+enum pairing {
+	BY_STEM,
+	BY_LIKENESS,
+	BY_ALLOCATION, /* the name has no verb, but the function returns new memory */
+};
+
+/* Unless the names agree, more must speak for a pair: a library's own free() takes anything. */
+static bool is_credible(const struct survey *survey, const struct function *create,
+			const struct function *destroy, enum pairing pairing)
+{
+	if (create->is_guess && !destroy->use.is_freed && !destroy->use.reads_more)
+		return false;
+	if (pairing == BY_STEM)
+		return strcmp(create->name.stem, destroy->name.stem) == 0;
+	if (same_type(create->type, destroy->type))
+		return true;
+	if (pairing == BY_LIKENESS)
+		return destroy->is_chosen || destroy->use.reads_more;
+	return has_own_stem(survey, destroy) && destroy->use.reads_more &&
+	       !strstr(create->name.stem, "alloc");
+}
+
+static void pair_creators(struct survey *survey, enum pairing pairing)
 {
 	vec_for_each(function, &survey->functions) {
 		const struct verb *verb = function->name.verb;
 
-		if (with_verb ? !verb || verb->kind != EVENT_CREATE : verb != NULL)
+		if (function->destroyer ||
+		    (pairing == BY_ALLOCATION ? verb != NULL : !verb || verb->kind != EVENT_CREATE))
 			continue;
 		/* Reading code is dear, so a name or a type must promise something first. */
 		if (!function->declared && !likeliest_destroyer(survey, function))
@@ -203,9 +250,12 @@ static void pair_creators(struct survey *survey, bool with_verb)
 						   ? likeliest_destroyer(survey, function)
 						   : NULL;
 
-		if (destroy && (verb || destroy->type.name || has_own_stem(survey, destroy))) {
+		if (destroy && is_credible(survey, function, destroy, pairing)) {
 			function->destroyer = destroy->destroyer = destroy;
 			destroy->is_chosen = true;
+			/* Functions with the same code may share one entry of debug information. */
+			if (!destroy->type.name && function->type.name)
+				destroy->type = function->type;
 		}
 	}
 }
@@ -269,13 +319,13 @@ static void add_object(const struct survey *survey, const struct function *destr
 {
 	const char *stem = destroy->name.stem;
 	CLEANUP(free) char *name = *stem ? xstrndup(stem, strlen(stem) - 1) : xstrdup("object");
-	CLEANUP(free) char *telling = xasprintf("%s_%s", name, destroy->name.verb->word);
+	CLEANUP(free) char *telling = xasprintf("%s_to_%s", name, destroy->name.verb->word);
 	struct draft_object *object =
 		draft_add_object(draft, destroy->type.name
 						?: has_own_stem(survey, destroy) ? name
 										 : telling);
 
-	object->declared = destroy->declared;
+	object->declared = destroy->declared || destroy->type.name;
 	object->size = destroy->type.size;
 	vec_for_each(function, &survey->functions) {
 		if (function->destroyer != destroy)
@@ -314,8 +364,8 @@ void draft_from_functions(struct decoder *decoder, const symbol_vec *symbols, st
 	struct survey survey = { .decoder = decoder };
 
 	survey_symbols(&survey, symbols);
-	pair_creators(&survey, true);
-	pair_creators(&survey, false);
+	for (enum pairing pairing = BY_STEM; pairing <= BY_ALLOCATION; pairing++)
+		pair_creators(&survey, pairing);
 	vec_for_each(function, &survey.functions)
 		if (!function->destroyer)
 			assign_other(&survey, function);

@@ -6,7 +6,8 @@
 
 #define FREES " destroy delete free del dispose release close unref decref "
 #define CLOSES " close disconnect unload destroy delete free release "
-#define ENDS " fini deinit uninit end cleanup destroy finalize term release free close "
+#define ENDS                                                                                       \
+	" fini deinit uninit end cleanup destroy delete dispose finalize term release free close "
 
 static const struct verb verbs[] = {
 	{ "new", EVENT_CREATE, FREES, false },

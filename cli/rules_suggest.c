@@ -104,7 +104,8 @@ static const char *quote_for(const char *name)
 static bool same_rule(const struct draft_probe *a, const struct draft_probe *b)
 {
 	return a->kind == b->kind && a->handle == b->handle &&
-	       (a->handle == HANDLE_RESULT || a->arg == b->arg) && a->when == b->when;
+	       (a->handle == HANDLE_RESULT || a->arg == b->arg) &&
+	       strcmp(a->when ?: "", b->when ?: "") == 0;
 }
 
 /* Prints one rule for `first` and all later probes like it, unless an earlier one has. */

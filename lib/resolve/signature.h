@@ -36,11 +36,11 @@ int signature_read(struct elf_file *file, uint64_t function, struct signature *s
 
 /* What a function, and a few of those it calls, do with the pointer they are given. */
 struct pointer_use {
-	uint64_t bytes;	   /* how far they reach behind it */
-	bool sets_word;	   /* a whole word is stored right at it */
-	bool sets_more;	   /* something is stored elsewhere */
-	bool reads_more;   /* something is read elsewhere */
-	bool is_passed_on; /* as the first argument of a call */
+	uint64_t bytes;	 /* how far they reach behind it */
+	bool sets_word;	 /* a whole word is stored right at it */
+	bool sets_more;	 /* something is stored elsewhere */
+	bool reads_more; /* something is read elsewhere */
+	bool is_freed;	 /* it is given to free() or operator delete */
 };
 
 struct pointer_use pointer_use_of(struct decoder *decoder, uint64_t function, uint8_t reg);

@@ -68,13 +68,17 @@ static void note_call(struct tour *tour, const struct visit *visit, const struct
 
 		if (offset < 0)
 			continue;
+
+		struct callee callee = callee_of(tour->decoder, call);
+		const char *name = callee.symbol ?: "";
+
 		/* Any other register may hold it by chance, which the callee's code will show. */
 		if (i == 0) {
-			use->is_passed_on = true;
+			use->is_freed |= !offset && (strcmp(name, "free") == 0 ||
+						     strncmp(name, "_ZdlPv", 6) == 0);
 			note_access(use, offset, 1, false);
 		}
-		add_visit(tour, (struct visit){ callee_of(tour->decoder, call).address,
-						cpu->arg_regs[i], offset });
+		add_visit(tour, (struct visit){ callee.address, cpu->arg_regs[i], offset });
 	}
 }
 
