@@ -154,12 +154,19 @@ static void read_relations(struct pack_reader *reader, const struct node *entry,
 		reader, get_if(reader, entry, "to", kind == EVENT_TRANSFER, "a transfer"));
 }
 
+static enum event_kind event_of_role(enum probe_role role)
+{
+	if (role == ROLE_ADOPT)
+		return EVENT_CREATE;
+	return role == ROLE_FLUSH ? EVENT_USE : EVENT_PHASE;
+}
+
 static void read_role(struct pack_reader *reader, const struct node *entry, struct pack_rule *rule)
 {
 	struct document *document = reader->document;
 	enum probe_role role = document_choice(document, node_get(entry, "role"), probe_role_names,
 					       ROLE_COUNT, ROLE_NONE);
-	enum event_kind needed = role == ROLE_FLUSH ? EVENT_USE : EVENT_PHASE;
+	enum event_kind needed = event_of_role(role);
 
 	rule->probe.role = role;
 	if (role != ROLE_NONE && rule->probe.kind != needed)
