@@ -35,6 +35,16 @@ struct node {
 	uint32_t out_count;
 };
 
+static inline bool node_may_leave(const struct node *node)
+{
+	return node->jump == JUMP_LEAVES || node->jump == JUMP_UNCLEAR;
+}
+
+static inline bool node_hides_targets(const struct node *node)
+{
+	return node->jump == JUMP_UNSEEN || node->jump == JUMP_UNCLEAR;
+}
+
 struct edge {
 	uint32_t from;
 	uint32_t to;

@@ -268,13 +268,10 @@ static void link_unseen_jumps(struct body *body)
 		if (!body->nodes.items[at].in_count && !body->nodes.items[at].dead &&
 		    at != body->entry)
 			*vec_push(&orphans) = at;
-	for (uint32_t at = 0; at < body->nodes.count; at++) {
-		uint8_t jump = body->nodes.items[at].jump;
-
-		if ((jump == JUMP_UNSEEN || jump == JUMP_UNCLEAR) && jumps++ < TABLE_MAX_JUMPS)
+	for (uint32_t at = 0; at < body->nodes.count; at++)
+		if (node_hides_targets(&body->nodes.items[at]) && jumps++ < TABLE_MAX_JUMPS)
 			vec_for_each(orphan, &orphans)
 				add_edge(body, at, *orphan);
-	}
 	vec_free(&orphans);
 }
 

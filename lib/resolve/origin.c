@@ -12,6 +12,7 @@ enum subject {
 	SUBJECT_TARGET,
 	SUBJECT_WILD_TARGET,
 	SUBJECT_ARGUMENT,
+	SUBJECT_JUMP_ARGUMENT,
 };
 
 enum mark {
@@ -77,7 +78,7 @@ static size_t choose_operands(const struct insn *insn, enum subject subject, uin
 		memcpy(operands, insn->accesses, sizeof(insn->accesses));
 		return insn->access_count;
 	}
-	if (subject != SUBJECT_ARGUMENT)
+	if (reg == REG_NONE)
 		reg = insn_is_indirect(insn) ? insn->target_reg : insn->divisor;
 	if (reg == REG_TEMP)
 		question->step = insn->effect_count;
@@ -91,16 +92,16 @@ static int ask(struct elf_file *file, uint64_t address, enum subject subject, ui
 	CLEANUP(decoder_close) struct decoder *decoder = NULL;
 	CLEANUP(body_free) struct body *body = NULL;
 	CLEANUP(values_free) struct values *values = NULL;
-	bool at_fault = subject == SUBJECT_FAULT;
+	bool at_start = subject == SUBJECT_FAULT || subject == SUBJECT_JUMP_ARGUMENT;
 	struct operand operands[2];
 	size_t first = origins->count;
 
-	if (decoder_open(file, &decoder) || body_read_around(decoder, address - !at_fault, &body))
+	if (decoder_open(file, &decoder) || body_read_around(decoder, address - !at_start, &body))
 		return -ENOENT;
 
 	struct question question = {
 		.body = body,
-		.node = at_fault ? body_find(body, address) : body_find_call(body, address),
+		.node = at_start ? body_find(body, address) : body_find_call(body, address),
 		.after_call = subject == SUBJECT_TARGET || subject == SUBJECT_ARGUMENT,
 	};
 
@@ -143,4 +144,12 @@ int origins_of_call_argument(struct elf_file *file, uint64_t return_address, uin
 	if (reg >= cpu_describe(elf_file_cpu(file))->reg_count)
 		return -ENOENT;
 	return ask(file, return_address, SUBJECT_ARGUMENT, reg, origins);
+}
+
+int origins_of_jump_argument(struct elf_file *file, uint64_t address, uint8_t reg,
+			     origin_vec *origins)
+{
+	if (reg >= cpu_describe(elf_file_cpu(file))->reg_count)
+		return -ENOENT;
+	return ask(file, address, SUBJECT_JUMP_ARGUMENT, reg, origins);
 }

@@ -19,6 +19,10 @@ int origins_of_call_target(struct elf_file *file, uint64_t return_address, origi
 int origins_of_call_argument(struct elf_file *file, uint64_t return_address, uint8_t reg,
 			     origin_vec *origins);
 
+/* What the tail jump at `address` passes in `reg`. */
+int origins_of_jump_argument(struct elf_file *file, uint64_t address, uint8_t reg,
+			     origin_vec *origins);
+
 /* As origins_of_call_target(), for a call that arrived at no code: every register is intact. */
 int origins_of_wild_call(struct elf_file *file, uint64_t return_address, origin_vec *origins);
 
@@ -37,6 +41,16 @@ int code_call_target(struct elf_file *file, uint64_t return_address, struct code
  * every cold part on the way.
  */
 int code_tail_targets(struct elf_file *file, uint64_t address, code_target_vec *targets);
+
+struct code_jump {
+	uint64_t at;
+	struct code_target target;
+};
+
+typedef VEC(struct code_jump) code_jump_vec;
+
+/* The function's own tail jumps, those of its cold parts included. */
+int code_tail_jumps(struct elf_file *file, uint64_t function, code_jump_vec *jumps);
 
 /* How many bytes the function, or one it calls, is seen to use behind the pointer in `reg`. */
 int code_argument_extent(struct elf_file *file, uint64_t function, uint8_t reg, uint64_t *bytes);

@@ -59,7 +59,7 @@ static int add_tail_targets(struct decoder *decoder, uint64_t address, code_targ
 			   named_target(decoder->file,
 					(struct callee){ .address = body->parts.items[i].start }));
 	vec_for_each(node, &body->nodes)
-		if (node->jump == JUMP_LEAVES || node->jump == JUMP_UNCLEAR)
+		if (node_may_leave(node))
 			add_target(targets,
 				   named_target(decoder->file, callee_of(decoder, &node->insn)));
 	return 0;
@@ -88,6 +88,22 @@ int code_tail_targets(struct elf_file *file, uint64_t address, code_target_vec *
 	vec_free(&found);
 	vec_free(&parts);
 	return rc;
+}
+
+int code_tail_jumps(struct elf_file *file, uint64_t function, code_jump_vec *jumps)
+{
+	CLEANUP(decoder_close) struct decoder *decoder = NULL;
+	CLEANUP(body_free) struct body *body = NULL;
+
+	if (decoder_open(file, &decoder) || body_read(decoder, function, &body))
+		return -ENOENT;
+	vec_for_each(node, &body->nodes)
+		if (node_may_leave(node))
+			*vec_push(jumps) =
+				(struct code_jump){ node->insn.address,
+						    named_target(file,
+								 callee_of(decoder, &node->insn)) };
+	return 0;
 }
 
 int code_argument_extent(struct elf_file *file, uint64_t function, uint8_t reg, uint64_t *bytes)

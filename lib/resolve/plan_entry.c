@@ -136,7 +136,7 @@ static bool table_may_jump_into(const struct body *body, uint32_t site, int64_t 
 	bool frame_to_come = !depth || insn_effect_on(insn, body->decoder->cpu->sp);
 
 	vec_for_each(node, &body->nodes) {
-		if (node->jump != JUMP_UNSEEN && node->jump != JUMP_UNCLEAR)
+		if (!node_hides_targets(node))
 			continue;
 		if (!frame_to_come ||
 		    frame_state_at(body->decoder, node->insn.address) != FRAME_BUILT)

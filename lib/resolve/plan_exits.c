@@ -104,7 +104,7 @@ static bool cover_return(const struct body *body, uint32_t last, enum insn_probe
 static bool all_ways_are_known(const struct body *body)
 {
 	vec_for_each(node, &body->nodes)
-		if (node->jump == JUMP_UNSEEN || node->jump == JUMP_UNCLEAR)
+		if (node_hides_targets(node))
 			return false;
 	return true;
 }
@@ -165,7 +165,7 @@ static int add_exits(struct search *search, const struct body *body, unsigned in
 				cover_return(body, at, PROBE_EMULATED, search->sites)) ||
 			       ((may_move || node->insn.probe != PROBE_REFUSED) &&
 				cover_return(body, at, PROBE_STEPPED, search->sites));
-		else if (node->jump == JUMP_LEAVES || node->jump == JUMP_UNCLEAR)
+		else if (node_may_leave(node))
 			done = add_tail_jump(search, body, at, depth) == 0;
 		if (!done || search->sites->count > PLAN_MAX_EXITS)
 			return -ENOTSUP;
@@ -214,7 +214,7 @@ int constant_result(const struct body *body, uint64_t *address)
 		      values_of_result(body, values, &results);
 
 	vec_for_each(node, &body->nodes)
-		single &= node->jump != JUMP_LEAVES && node->jump != JUMP_UNCLEAR;
+		single &= !node_may_leave(node);
 	vec_for_each(result, &results) {
 		uint64_t constant;
 

@@ -77,8 +77,8 @@ def test_check_names_the_line_and_goes_on_to_the_next_pack(pack, tmp_path):
 
 
 def test_check_prints_warnings(pack):
-    pack.write_text(PACK.replace("{queue: {}}", "{queue: {}, unused: {}}"))
-    assert re.search(r"warning: .*queue.yaml:3: .*unused", rules("check", pack).stderr)
+    pack.write_text(PACK.replace("pointer: ret", 'pointer: "*arg0"'))
+    assert re.search(r"warning: .*queue.yaml:6: .*at: return", rules("check", pack).stderr)
 
 
 @pytest.mark.parametrize("arguments, message", [

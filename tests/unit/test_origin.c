@@ -190,6 +190,20 @@ TEST(targets_are_named_through_the_plt)
 	vec_free(&targets);
 }
 
+TEST(a_tail_jump_has_arguments_too)
+{
+	FIXTURE(file, X86_64);
+	code_jump_vec jumps = { 0 };
+	origin_vec origins = { 0 };
+
+	code_tail_jumps(file, elf_fixture_symbol(file, "may_fault").address, &jumps);
+	assert_int_equal(jumps.count, 1);
+	assert_string_equal(jumps.items[0].target.symbol, "elsewhere");
+	assert_int_equal(origins_of_jump_argument(file, jumps.items[0].at, 0, &origins), 0);
+	expect_origins(file, &origins, "rax *rdi *arg:rdi");
+	vec_free(&jumps);
+}
+
 static void ask_everything(struct elf_file *file, struct symbol function)
 {
 	CLEANUP(decoder_close) struct decoder *decoder = NULL;
@@ -251,6 +265,7 @@ int main(void)
 		cmocka_unit_test(compiled_code_leads_back_to_the_argument),
 		cmocka_unit_test(the_extent_of_an_argument_is_what_is_touched),
 		cmocka_unit_test(targets_are_named_through_the_plt),
+		cmocka_unit_test(a_tail_jump_has_arguments_too),
 		cmocka_unit_test(damaged_code_does_no_harm),
 	};
 
