@@ -13,5 +13,8 @@
 /* Fills in thread->calls from the thread's frames. */
 void analysis_find_open_calls(const struct snapshot *snapshot, struct thread_evidence *thread);
 
+/* The exit handler whose static starts nearest below the address, or SIZE_MAX. */
+size_t exit_find_static(const struct evidence *evidence, uint64_t address);
+
 void analyse(const struct evidence *evidence, struct diagnosis *diagnosis);
 void diagnosis_clear(struct diagnosis *diagnosis);

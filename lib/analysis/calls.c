@@ -39,6 +39,18 @@ static bool may_have_been_repeated(const struct snapshot *snapshot, const struct
 	return false;
 }
 
+/* The same frame, but the later call found the object dead: they were made one after the other. */
+static bool was_followed(const struct thread_evidence *thread, const struct call *call)
+{
+	vec_for_each(later, &thread->calls)
+		if (later->call->return_sp == call->return_sp &&
+		    later->call->event.object == call->event.object &&
+		    later->call->event.time_ns > call->event.time_ns &&
+		    (later->call->event.flags & EVENT_STALE))
+			return true;
+	return false;
+}
+
 void analysis_find_open_calls(const struct snapshot *snapshot, struct thread_evidence *thread)
 {
 	const struct thread_record *record = record_thread(&snapshot->record, thread->thread->tid);
@@ -48,7 +60,7 @@ void analysis_find_open_calls(const struct snapshot *snapshot, struct thread_evi
 		const struct call *call = &record->calls.items[i];
 		struct open_call open = { .call = call, .frame = find_return_frame(thread, call) };
 
-		if ((call->event.flags & EVENT_FAILED) ||
+		if ((call->event.flags & EVENT_FAILED) || was_followed(thread, call) ||
 		    (faulted && call->event.time_ns > snapshot_moment(snapshot)))
 			continue;
 		if (open.frame == NO_INDEX && !is_in_slot(snapshot, thread, call))

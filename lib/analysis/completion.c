@@ -41,7 +41,11 @@ static const char *say_trouble(struct inquiry *inquiry, const struct event *even
 	if (destroyed_before(inquiry, queue, event->time_ns))
 		return say(inquiry, "completed after its %s was %s", say_object(inquiry, queue),
 			   say_destroyed(inquiry, queue));
-	return event->flags & EVENT_UNMATCHED ? "completed with no post outstanding" : NULL;
+	/* A request that was never seen to be posted may have gone through a call with no probe. */
+	if ((event->flags & EVENT_UNMATCHED) && event->object != NO_INDEX &&
+	    object_at(inquiry, event->object)->post != NO_INDEX)
+		return "completed with no post outstanding";
+	return NULL;
 }
 
 static bool names(const struct inquiry *inquiry, const struct clue *clue, const struct event *event)

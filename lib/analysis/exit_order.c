@@ -32,6 +32,10 @@ static struct progress find_progress(const struct inquiry *inquiry)
 		if (exit->entries.items[i].inner && exit->entries.items[i].outer != HANDLER_MATCHES)
 			progress.inner = i;
 	progress.known = matches;
+	/* A function that nobody was seen to register is older than all that were. With none, who
+	 * knows. */
+	if (!progress.first_done && !exit->running)
+		progress.first_done = SIZE_MAX;
 	/* To another thread, a static whose destructor is running is as good as gone. */
 	if (matches == 1 && exit->tid != inquiry->tid)
 		progress.first_done--;
@@ -50,14 +54,13 @@ static bool has_run(const struct inquiry *inquiry, const struct progress *progre
 		entries[index].module == entries[progress->inner].module);
 }
 
-/* The handler whose static starts nearest below the address, or SIZE_MAX. */
-static size_t find_static(const struct inquiry *inquiry, uint64_t address)
+size_t exit_find_static(const struct evidence *evidence, uint64_t address)
 {
-	const struct exit_handler *handlers = inquiry->record->exit_handlers.items;
+	const struct exit_handler *handlers = evidence->snapshot->record.exit_handlers.items;
 	size_t found = SIZE_MAX;
 
-	for (size_t i = 0; i < inquiry->evidence->exit.entries.count; i++)
-		if (inquiry->evidence->exit.entries.items[i].module != NO_INDEX &&
+	for (size_t i = 0; i < evidence->exit.entries.count; i++)
+		if (evidence->exit.entries.items[i].module != NO_INDEX &&
 		    handlers[i].event.pointer <= address &&
 		    (found == SIZE_MAX ||
 		     handlers[i].event.pointer > handlers[found].event.pointer))
@@ -147,7 +150,8 @@ bool judge_exit_order(struct inquiry *inquiry)
 		if (!shows_use(inquiry, clue, &confidence))
 			continue;
 
-		size_t index = find_static(inquiry, clue->value + (uint64_t)clue->offset);
+		size_t index =
+			exit_find_static(inquiry->evidence, clue->value + (uint64_t)clue->offset);
 
 		if (index == SIZE_MAX || !has_run(inquiry, &progress, index) ||
 		    !lies_in_static(inquiry, clue, index, &confidence))

@@ -55,14 +55,18 @@ bool stayed_destroyed(struct inquiry *inquiry, uint32_t object, uint64_t until_n
 		     gap_kind_names[gap->kind], type_name);
 		return false;
 	}
-	if (!has_probe(inquiry, type, EVENT_CREATE) ||
-	    has_unattached_probe(inquiry, type, EVENT_CREATE)) {
+	if (has_unattached_probe(inquiry, type, EVENT_CREATE) ||
+	    (object_at(inquiry, object)->create == NO_INDEX &&
+	     !find_gap(inquiry, type, EVENT_CREATE, 0, from_ns))) {
 		note(inquiry,
-		     "Not every way to create a %s is probed, so its address could have "
-		     "been reused unseen.",
+		     "Not every create of a %s is seen, so its address could have been "
+		     "reused unnoticed.",
 		     type_name);
 		*confidence = *confidence == CONFIDENCE_HIGH ? CONFIDENCE_MEDIUM : CONFIDENCE_LOW;
 	}
+	if (probe_of(inquiry, destroy_of(inquiry, object))->kind == EVENT_UNREF &&
+	    type_of(inquiry, object)->has_destroy)
+		*confidence = at_most(*confidence, CONFIDENCE_MEDIUM);
 	if (by_pointer && find_gap(inquiry, NO_INDEX, EVENT_CREATE, from_ns, until_ns)) {
 		note(inquiry, "Creates of other objects were missed, and one could have taken the "
 			      "address.");

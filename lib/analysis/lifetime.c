@@ -20,7 +20,8 @@ static bool is_stale_call(const struct inquiry *inquiry, const struct event *eve
 	if (!destroy || same_call(event, destroy) || event->time_ns < destroy->time_ns ||
 	    inside_own_destroy(inquiry, event->object))
 		return false;
-	return !(event->flags & EVENT_NESTED) ||
+	/* The history had to guess at nesting, where a whole stack knows. */
+	return !(event->flags & EVENT_NESTED) || inquiry->thread->complete ||
 	       object_at(inquiry, event->object)->transfer != NO_INDEX;
 }
 

@@ -223,6 +223,25 @@ static void note_doubts(struct inquiry *inquiry)
 	}
 }
 
+/* After a gap in the creates, the history gives a call the benefit of the doubt: a new object. */
+static void note_earlier_generation(struct inquiry *inquiry, const struct sighting *sighting)
+{
+	const struct object *used = object_at(inquiry, sighting->object);
+	enum confidence unused = CONFIDENCE_HIGH;
+
+	for (uint32_t i = 0;
+	     sighting->carries && used->create == NO_INDEX && i < inquiry->record->objects.count;
+	     i++) {
+		const struct object *earlier = object_at(inquiry, i);
+
+		if (earlier->pointer == used->pointer && earlier->type == used->type &&
+		    earlier->generation + 1 == used->generation && destroy_of(inquiry, i) &&
+		    !stayed_destroyed(inquiry, i, object_birth(used), false, &unused))
+			add_suspect(inquiry, SUSPECT_OBJECT, i, STRENGTH_WEAK,
+				    "the previous object at that address");
+	}
+}
+
 static void note_unexplained(struct inquiry *inquiry)
 {
 	size_t violations = inquiry->record->violations.count;
@@ -233,6 +252,8 @@ static void note_unexplained(struct inquiry *inquiry)
 		     "done earlier, by an overrun, a stale write or a second free.");
 	note_innocent_destroy(inquiry);
 	note_doubts(inquiry);
+	vec_for_each(sighting, &inquiry->sightings)
+		note_earlier_generation(inquiry, sighting);
 	if (violations)
 		note(inquiry,
 		     "Earlier, the process used destroyed objects in %zu place%s without "

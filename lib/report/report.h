@@ -11,14 +11,16 @@
 #include "lib/resolve/elf_file.h"
 
 struct report_files {
-	/* Returns a descriptor for snapshot->modules.items[index], or a negative errno. */
-	int (*open_module)(void *context, size_t index);
+	/*
+	 * The file of snapshot->modules.items[index], or NULL if it cannot be had. It is asked for
+	 * once at most, and borrowed until report_build() returns.
+	 */
+	struct elf_file *(*file_of)(void *context, size_t index);
 	void *context;
-	struct file_opener debug_files;
 };
 
 /* With no `files` nothing is parsed, which costs names and most frames but never the incident. */
 json_t *report_build(const struct snapshot *snapshot, const struct report_files *files);
 
-/* Opens a module by its path under `root_fd`, unless the file there is now a different one. */
+/* Opens a module by its path under `root_fd`. -ESTALE if the file there is now a different one. */
 int report_open_module(int root_fd, const struct module *module);

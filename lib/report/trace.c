@@ -1,0 +1,333 @@
+#include "lib/report/trace.h"
+
+#include "lib/analysis/facts.h"
+#include "lib/base/vec.h"
+#include "lib/report/reach.h"
+
+/* Each question analyses a whole function, and a chain can fork at every frame. */
+#define OPERAND_QUESTIONS 24
+#define ARGUMENT_QUESTIONS 4
+
+struct trace {
+	struct gathering *gathering;
+	struct thread_evidence *thread;
+	unsigned int questions_left;
+};
+
+/* The function that some origins were found in. */
+struct scope {
+	uint32_t frame;
+	uint32_t module;
+	const struct regs *regs; /* NULL if it has jumped away, and only its arguments are known */
+	bool left_no_frame;	 /* it was called by `frame` + 1, and jumped to `frame` */
+};
+
+static void follow(struct trace *trace, const struct scope *scope, const struct clue *inner,
+		   origin_vec *origins);
+
+static bool is_known(const struct evidence *evidence, const struct clue *clue, bool exactly)
+{
+	vec_for_each(known, &evidence->clues)
+		if (known->source == clue->source && known->value == clue->value &&
+		    (clue->source == CLUE_OPERAND || known->frame == clue->frame) &&
+		    (!exactly || (known->frame == clue->frame && known->offset == clue->offset &&
+				  known->certain >= clue->certain)))
+			return true;
+	return false;
+}
+
+static void add_clue(struct trace *trace, struct clue clue, uint64_t value, bool exact)
+{
+	clue.value = value & trace->gathering->cpu->address_mask;
+	if (!is_known(trace->gathering->evidence, &clue, exact))
+		*vec_push(&trace->gathering->evidence->clues) = clue;
+}
+
+/* `inner` was reached from the value that `origin` leads to. */
+static struct clue extend(const struct clue *inner, const struct origin *origin,
+			  const struct scope *scope, uint64_t bias)
+{
+	struct clue clue = *inner;
+
+	if (clue.source == CLUE_OPERAND)
+		clue.frame = scope->frame;
+	clue.reg = origin->kind == ORIGIN_REGISTER ? origin->reg : NO_REGISTER;
+	clue.certain &= origin->certain;
+	if (!origin->loads) {
+		clue.offset = (int64_t)((uint64_t)clue.offset + (uint64_t)origin->offset);
+		clue.indexed |= origin->indexed;
+		return clue;
+	}
+	clue.loads =
+		origin->loads > UINT8_MAX - clue.loads ? UINT8_MAX : clue.loads + origin->loads;
+	clue.offset = origin->offset;
+	clue.indexed = origin->indexed;
+	clue.load_frame = scope->frame;
+	clue.load_pc =
+		origin->across_call && !scope->left_no_frame ? bias + origin->load_address : 0;
+	return clue;
+}
+
+/* The register of the next link may have been overwritten, but memory still has its value. */
+static void add_loaded(struct trace *trace, const struct clue *inner, const struct origin *origin,
+		       struct clue clue, uint64_t value)
+{
+	uint64_t word;
+
+	if (!origin->loads || origin->indexed ||
+	    !snapshot_read_word(trace->gathering->snapshot, value + (uint64_t)origin->offset,
+				&word))
+		return;
+	if (origin->loads == 1) {
+		clue.offset = inner->offset;
+		clue.indexed = inner->indexed;
+		clue.load_frame = inner->load_frame;
+		clue.load_pc = inner->load_pc;
+	} else {
+		clue.offset = 0;
+	}
+	clue.loads--;
+	clue.reg = NO_REGISTER;
+	add_clue(trace, clue, word, false);
+}
+
+static bool value_of(const struct trace *trace, const struct scope *scope,
+		     const struct origin *origin, uint64_t bias, uint64_t *value)
+{
+	const struct snapshot *snapshot = trace->gathering->snapshot;
+
+	if (origin->kind == ORIGIN_ADDRESS) {
+		*value = bias + origin->address;
+		return true;
+	}
+	if (origin->kind == ORIGIN_GLOBAL)
+		return snapshot_read_word(snapshot, bias + origin->address, value);
+	if (origin->kind == ORIGIN_ARGUMENT || !scope->regs || !regs_has(scope->regs, origin->reg))
+		return false;
+	*value = scope->regs->value[origin->reg];
+	return origin->kind == ORIGIN_REGISTER ||
+	       snapshot_read_word(snapshot, *value + (uint64_t)origin->slot_offset, value);
+}
+
+static const struct mapped_file *readable(const struct trace *trace, uint32_t module)
+{
+	const struct mapped_file *mapped = code_map_file(trace->gathering->map, module);
+
+	return mapped && mapped->file && trace->questions_left ? mapped : NULL;
+}
+
+static void ask_caller(struct trace *trace, uint32_t frame, uint8_t reg, const struct clue *inner)
+{
+	const struct evidence_frame *caller = &trace->thread->frames.items[frame];
+	const struct mapped_file *mapped = readable(trace, caller->site.module);
+	struct scope scope = { frame, caller->site.module, &trace->gathering->regs[frame], false };
+	origin_vec origins = { 0 };
+
+	if (!mapped || caller->frame.interrupted)
+		return;
+	origins_of_call_argument(mapped->file, caller->frame.pc - mapped->bias, reg, &origins);
+	follow(trace, &scope, inner, &origins);
+}
+
+/* The function that the call made by `frame` names, and the jumps by which it leaves. */
+static bool read_jumps(struct trace *trace, uint32_t frame, struct scope *scope,
+		       code_jump_vec *jumps)
+{
+	struct code_map *map = trace->gathering->map;
+	const struct evidence_frame *caller = &trace->thread->frames.items[frame];
+	struct code_target target;
+
+	*scope = (struct scope){ frame - 1, caller->site.module, NULL, true };
+	if (!reach_call_target(map, caller, &target))
+		return false;
+	if (!target.address) {
+		scope->module = code_map_find_module(map, caller[-1].site.module, target.symbol);
+		if (scope->module == NO_INDEX)
+			return false;
+		target.address = code_map_find(map, scope->module, target.symbol)->items[0].address;
+	}
+
+	const struct mapped_file *mapped = readable(trace, scope->module);
+
+	return mapped && code_tail_jumps(mapped->file, target.address, jumps) == 0;
+}
+
+static bool is_indirect(const struct code_jump *jump)
+{
+	return !jump->target.address && !jump->target.symbol;
+}
+
+/* Keeps the jumps that lead straight to `to`, or else those that could lead anywhere. */
+static void keep_jumps_to(struct trace *trace, uint32_t module, const struct place *to,
+			  code_jump_vec *jumps)
+{
+	size_t kept = 0;
+
+	for (int indirect = !to; indirect < 2 && !kept; indirect++)
+		vec_for_each(jump, jumps)
+			if (indirect ? is_indirect(jump)
+				     : reach_from(trace->gathering->map, module, jump->target,
+						  to) == REACH_SAME)
+				jumps->items[kept++] = *jump;
+	jumps->count = kept;
+}
+
+/* `to` is the function jumped to, whose argument `reg` is wanted; with none, the jump's target is.
+ */
+static void ask_jumper(struct trace *trace, uint32_t frame, const struct place *to, uint8_t reg,
+		       struct clue inner)
+{
+	code_jump_vec jumps = { 0 };
+	struct scope scope;
+	struct regs regs = trace->gathering->regs[0];
+
+	if (read_jumps(trace, frame, &scope, &jumps))
+		keep_jumps_to(trace, scope.module, to, &jumps);
+	if (!to)
+		scope.regs = &regs;
+	inner.certain &= jumps.count == 1;
+	vec_for_each(jump, &jumps) {
+		const struct mapped_file *mapped = readable(trace, scope.module);
+		origin_vec origins = { 0 };
+
+		if (mapped && to)
+			origins_of_jump_argument(mapped->file, jump->at, reg, &origins);
+		else if (mapped)
+			origins_of_fault(mapped->file, jump->at, &origins);
+		follow(trace, &scope, &inner, &origins);
+	}
+	vec_free(&jumps);
+}
+
+/* A function that was jumped to has its arguments from the jumper, not from the frame above. */
+static void follow_argument(struct trace *trace, const struct scope *scope, uint8_t reg,
+			    const struct clue *clue)
+{
+	struct gathering *gathering = trace->gathering;
+	uint32_t above = scope->frame + 1;
+	struct code_target target;
+
+	if (above >= trace->thread->frames.count)
+		return;
+
+	const struct evidence_frame *caller = &trace->thread->frames.items[above];
+	const struct place *place =
+		place_of_frame(gathering->map, &caller[-1].frame, gathering->now);
+
+	if (scope->left_no_frame || !reach_call_target(gathering->map, caller, &target) ||
+	    reach_from(gathering->map, caller->site.module, target, place) == REACH_SAME)
+		ask_caller(trace, above, reg, clue);
+	else
+		ask_jumper(trace, above, place, reg, *clue);
+}
+
+/* Frees the origins. */
+static void follow(struct trace *trace, const struct scope *scope, const struct clue *inner,
+		   origin_vec *origins)
+{
+	struct evidence *evidence = trace->gathering->evidence;
+	uint64_t value;
+
+	trace->questions_left -= !!trace->questions_left;
+	if (!origins->count)
+		return;
+
+	uint64_t bias = code_map_file(trace->gathering->map, scope->module)->bias;
+
+	if (inner->source == CLUE_OPERAND && evidence->traced_frames <= scope->frame)
+		evidence->traced_frames = scope->frame + 1;
+	vec_for_each(origin, origins) {
+		struct clue clue = extend(inner, origin, scope, bias);
+
+		if (value_of(trace, scope, origin, bias, &value))
+			add_clue(trace, clue, value, true);
+		if (clue.source == CLUE_OPERAND && clue.certain && !clue.indexed &&
+		    origin->kind == ORIGIN_GLOBAL && !clue.loads)
+			evidence->operand_explained = true;
+	}
+	vec_for_each(origin, origins) {
+		struct clue clue = extend(inner, origin, scope, bias);
+
+		if (origin->kind == ORIGIN_ARGUMENT)
+			follow_argument(trace, scope, origin->reg, &clue);
+		else if (value_of(trace, scope, origin, bias, &value))
+			add_loaded(trace, inner, origin, clue, value);
+	}
+	vec_free(origins);
+}
+
+/* Had the call gone to a function that jumped on, the registers would not be the call's. */
+static bool leads_to(const origin_vec *origins, const struct regs *regs)
+{
+	vec_for_each(origin, origins)
+		if (origin->kind == ORIGIN_REGISTER && !origin->loads &&
+		    regs_has(regs, origin->reg) &&
+		    regs->value[origin->reg] + (uint64_t)origin->offset != regs->pc)
+			return false;
+	return true;
+}
+
+static void trace_wild_call(struct trace *trace, struct clue clue)
+{
+	const struct evidence_frame *caller = &trace->thread->frames.items[1];
+	const struct mapped_file *mapped = readable(trace, caller->site.module);
+	struct regs regs = trace->gathering->regs[0];
+	struct scope scope = { 1, caller->site.module, &regs, false };
+	origin_vec origins = { 0 };
+
+	if (!mapped)
+		return;
+	regs.value[trace->gathering->cpu->sp] = caller->frame.sp;
+	if (origins_of_wild_call(mapped->file, caller->frame.pc - mapped->bias, &origins) < 0)
+		ask_jumper(trace, 1, NULL, NO_REGISTER, clue);
+	else if (leads_to(&origins, &regs))
+		follow(trace, &scope, &clue, &origins);
+	vec_free(&origins);
+}
+
+/* A NULL that is written in the code, or kept in a local variable, came from no object. */
+static bool is_plain_null(const origin_vec *origins)
+{
+	bool in_slot = false;
+
+	vec_for_each(origin, origins) {
+		if (origin->loads || origin->kind == ORIGIN_ARGUMENT)
+			return false;
+		in_slot |= origin->kind == ORIGIN_STACK_SLOT;
+	}
+	return in_slot || !origins->count;
+}
+
+void trace_operand(struct gathering *gathering)
+{
+	struct evidence *evidence = gathering->evidence;
+	const struct fault *fault = &gathering->snapshot->fault;
+	struct trace trace = { gathering, &evidence->threads.items[evidence->focus],
+			       OPERAND_QUESTIONS };
+	const struct evidence_frame *frame = trace.thread->frames.items;
+	const struct mapped_file *mapped = readable(&trace, frame->site.module);
+	struct scope scope = { 0, frame->site.module, &gathering->regs[0], false };
+	struct clue clue = { .source = CLUE_OPERAND, .certain = true };
+	origin_vec origins = { 0 };
+
+	if (fault->has_address && fault->address == frame->frame.pc) {
+		if (trace.thread->frames.count > 1)
+			trace_wild_call(&trace, clue);
+	} else if (mapped) {
+		origins_of_fault(mapped->file, frame->frame.pc - mapped->bias, &origins);
+		evidence->operand_explained = fault_is_null(fault) && is_plain_null(&origins);
+		follow(&trace, &scope, &clue, &origins);
+	}
+}
+
+void trace_argument(struct gathering *gathering, uint32_t frame, uint8_t argument)
+{
+	struct evidence *evidence = gathering->evidence;
+	struct trace trace = { gathering, &evidence->threads.items[evidence->focus],
+			       ARGUMENT_QUESTIONS };
+	struct clue clue = {
+		.source = CLUE_ARGUMENT, .frame = frame, .argument = argument, .certain = true
+	};
+
+	ask_caller(&trace, frame, gathering->cpu->arg_regs[argument], &clue);
+}
