@@ -28,7 +28,7 @@ static void keep_subject(struct collector *collector, const struct entry *entry)
 
 static void keep_logged(struct collector *collector, const struct event_log *log)
 {
-	vec_for_each(entry, log)
+	event_log_for_each(entry, log)
 		keep_subject(collector, entry);
 }
 
@@ -107,10 +107,12 @@ static struct event with_hindsight(struct collector *collector, struct entry ent
 static event_vec write_log(struct collector *collector, struct event_log *log, size_t most)
 {
 	event_vec events = { 0 };
+	size_t remaining = log->count;
 
 	event_log_sort(log);
-	for (size_t i = log->count - MIN(log->count, most); i < log->count; i++)
-		*vec_push(&events) = with_hindsight(collector, log->items[i]);
+	event_log_for_each(entry, log)
+		if (remaining-- <= most)
+			*vec_push(&events) = with_hindsight(collector, *entry);
 	return events;
 }
 

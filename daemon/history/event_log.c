@@ -1,8 +1,8 @@
 #include "daemon/history/event_log.h"
 
+#include <string.h>
 #include <sys/param.h>
-
-#include "lib/base/vec.h"
+#include <utlist.h>
 
 /* A field with named values is a state or a status, so each value is worth an entry. */
 static bool same_states(const struct probe *probe, const struct entry *a, const struct entry *b)
@@ -22,45 +22,17 @@ static inline bool alike(const struct log_context *context, const struct entry *
 	       (!a->known_fields || same_states(&context->catalog->probes.items[a->probe], a, b));
 }
 
-/* Run numbers wrap. */
-static bool run_before(uint32_t a, uint32_t b)
-{
-	return (int32_t)(a - b) < 0;
-}
-
-static bool older(const struct entry *a, const struct entry *b)
-{
-	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : run_before(a->run, b->run);
-}
-
-/* A barrier folds only into its own repetition, with nothing between the two. */
-static struct entry *find_repeated(const struct event_log *log, const struct log_context *context,
-				   const struct entry *entry, uint32_t run)
-{
-	struct entry *previous = NULL;
-
-	vec_for_each(other, log)
-		if (run_before(other->run, run) &&
-		    (!previous || run_before(previous->run, other->run)))
-			previous = other;
-	return previous && alike(context, previous, entry) ? previous : NULL;
-}
-
+/* Searches back from `from`. A barrier folds only into its own repetition, just before it. */
 static struct entry *find_like(const struct event_log *log, const struct log_context *context,
-			       const struct entry *entry, uint32_t run)
+			       const struct entry *entry, struct entry *from)
 {
 	if (entry->flags & EVENT_PENDING)
 		return NULL;
-	if (entry->flags & ENTRY_BARRIER)
-		return find_repeated(log, context, entry, run);
-	for (uint32_t i = 0, at = log->latest; i < log->count; i++, at++) {
-		if (at >= log->count)
-			at = 0;
-
-		struct entry *other = &log->items[at];
-
-		if (other->run == run && other != entry && alike(context, other, entry))
+	for (struct entry *other = from; other; other = other->prev) {
+		if (alike(context, other, entry))
 			return other;
+		if (((other->flags | entry->flags) & ENTRY_BARRIER) || other == log->first)
+			break;
 	}
 	return NULL;
 }
@@ -78,63 +50,62 @@ static void fold(struct entry *into, const struct entry *entry)
 
 static void take_pins(struct event_log *log, const struct entry *taker)
 {
-	vec_for_each(other, log)
+	event_log_for_each(other, log)
 		if (other != taker &&
 		    (!(taker->flags & EVENT_PENDING) || (other->flags & EVENT_PENDING)))
 			other->pins &= ~taker->pins;
 }
 
-static bool drop_oldest(struct event_log *log, const struct log_context *context)
+static void unlink_entry(struct event_log *log, struct entry *entry)
 {
-	struct entry *oldest = NULL;
-
-	vec_for_each(entry, log)
-		if (!entry->pins && (!oldest || older(entry, oldest)))
-			oldest = entry;
-	if (!oldest)
-		return false;
-	log->dropped += oldest->count;
-	event_log_remove(log, context, oldest);
-	return true;
+	DL_DELETE(log->first, entry);
+	log->count--;
 }
 
+static void append(struct event_log *log, struct entry *entry)
+{
+	DL_APPEND(log->first, entry);
+	log->count++;
+}
+
+/* Returns an unlinked entry. It drops more than one only if the limit has been lowered. */
 static struct entry *make_room(struct event_log *log, const struct log_context *context,
 			       uint32_t limit)
 {
-	while (log->count >= limit && drop_oldest(log, context))
-		continue;
-	if (log->count == log->capacity) {
-		/* Most objects see two or three events, so begin exactly. */
-		uint32_t wanted = log->count < 4 ? log->count + 1 : 2 * log->count;
-		uint32_t capacity = MAX(MIN(wanted, limit), log->count + 1);
-
-		log->items = account_resize(context->account, log->items,
-					    log->capacity * sizeof(*log->items),
-					    capacity * sizeof(*log->items));
-		log->capacity = capacity;
+	event_log_for_each(oldest, log) {
+		if (log->count < limit)
+			break;
+		if (oldest->pins)
+			continue;
+		log->dropped += oldest->count;
+		if (log->count == limit) {
+			stack_release(context->stacks, oldest->stack);
+			unlink_entry(log, oldest);
+			return oldest;
+		}
+		event_log_remove(log, context, oldest);
 	}
-	return &log->items[log->count++];
+	return account_alloc(context->account, sizeof(struct entry));
 }
 
 void event_log_add(struct event_log *log, const struct log_context *context,
 		   const struct entry *entry, uint32_t limit)
 {
-	bool barrier = entry->flags & ENTRY_BARRIER;
-	uint32_t run = log->run + barrier;
-	struct entry *slot = find_like(log, context, entry, run);
+	struct entry *slot = log->first ? find_like(log, context, entry, log->first->prev) : NULL;
 
 	if (entry->pins)
 		take_pins(log, entry);
 	if (slot) {
 		fold(slot, entry);
+		if (!slot->next)
+			return;
+		unlink_entry(log, slot);
 	} else {
 		stack_hold(entry->stack);
 		slot = make_room(log, context, limit);
 		*slot = *entry;
-		slot->run = run;
-		log->run = run + barrier;
 	}
-	log->latest = slot - log->items;
+	append(log, slot);
 }
 
 void event_log_settle(struct event_log *log, const struct log_context *context, struct entry *entry,
@@ -148,17 +119,19 @@ void event_log_settle(struct event_log *log, const struct log_context *context, 
 	if (entry->pins)
 		take_pins(log, entry);
 
-	struct entry *like = find_like(log, context, entry, entry->run);
+	struct entry *like =
+		entry == log->first ? NULL : find_like(log, context, entry, entry->prev);
 
 	if (like) {
-		fold(like, entry);
-		event_log_remove(log, context, entry);
+		fold(entry, like);
+		event_log_remove(log, context, like);
 	}
 }
 
 struct entry *event_log_find(const struct event_log *log, const struct entry *event)
 {
-	vec_for_each(entry, log)
+	for (struct entry *entry = log->first ? log->first->prev : NULL; entry;
+	     entry = entry == log->first ? NULL : entry->prev)
 		if (entry->time_ns == event->time_ns && entry->probe == event->probe &&
 		    entry->tid == event->tid && entry->object.pointer == event->object.pointer)
 			return entry;
@@ -169,8 +142,8 @@ struct entry *event_log_pinned(const struct event_log *log, enum pin pin)
 {
 	struct entry *latest = NULL;
 
-	vec_for_each(entry, log)
-		if ((entry->pins & pin) && (!latest || older(latest, entry)))
+	event_log_for_each(entry, log)
+		if ((entry->pins & pin) && (!latest || latest->time_ns <= entry->time_ns))
 			latest = entry;
 	return latest;
 }
@@ -178,36 +151,36 @@ struct entry *event_log_pinned(const struct event_log *log, enum pin pin)
 void event_log_remove(struct event_log *log, const struct log_context *context, struct entry *entry)
 {
 	stack_release(context->stacks, entry->stack);
-	*entry = log->items[--log->count];
+	unlink_entry(log, entry);
+	account_free(context->account, entry, sizeof(*entry));
 }
 
-static int compare_entries(const void *a, const void *b)
+static int compare_times(const struct entry *a, const struct entry *b)
 {
-	return older(b, a) - older(a, b);
+	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
 void event_log_sort(struct event_log *log)
 {
-	vec_sort(log, compare_entries);
+	DL_SORT(log->first, compare_times);
 }
 
 struct event_log event_log_copy(const struct event_log *log, const struct log_context *context)
 {
-	struct event_log copy = *log;
-	size_t bytes = log->count * sizeof(*log->items);
+	struct event_log copy = { .dropped = log->dropped };
 
-	copy.capacity = log->count;
-	copy.items =
-		bytes ? memcpy(account_alloc(context->account, bytes), log->items, bytes) : NULL;
-	vec_for_each(entry, log)
-		stack_hold(entry->stack);
+	event_log_for_each(entry, log) {
+		struct entry *twin = account_alloc(context->account, sizeof(*twin));
+
+		*twin = *entry;
+		stack_hold(twin->stack);
+		append(&copy, twin);
+	}
 	return copy;
 }
 
 void event_log_free(struct event_log *log, const struct log_context *context)
 {
-	vec_for_each(entry, log)
-		stack_release(context->stacks, entry->stack);
-	account_free(context->account, log->items, log->capacity * sizeof(*log->items));
-	*log = (struct event_log){ 0 };
+	event_log_for_each(entry, log)
+		event_log_remove(log, context, entry);
 }

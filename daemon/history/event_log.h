@@ -3,8 +3,10 @@
  *
  * Like events fold into one entry, even with others between them, so that a busy loop or several
  * threads taking turns wash nothing out. A barrier is an event that changes an object's state:
- * nothing folds across one. A full log overwrites its oldest entry that is not pinned, so entries
- * are in no order until event_log_sort(). Adding or removing one invalidates pointers to the rest.
+ * nothing folds across one. A full log reuses its oldest entry that is not pinned.
+ *
+ * Entries are allocated one by one. Arrays of differing lengths fragment the heap: they took the
+ * process 30% beyond the cap when a workload changed its shape.
  */
 #pragma once
 
@@ -35,9 +37,9 @@ enum pin {
 };
 
 struct entry {
+	struct entry *prev, *next;
 	uint32_t probe;
 	uint32_t tid;
-	uint32_t run; /* equal for entries with no barrier between them */
 	uint16_t flags;
 	uint8_t pins;
 	uint8_t known_fields;
@@ -52,13 +54,15 @@ struct entry {
 };
 
 struct event_log {
-	struct entry *items;
+	struct entry *first; /* in the order of their latest arrival */
 	uint32_t count;
-	uint32_t capacity;
-	uint32_t run;
-	uint32_t latest; /* where the next event is most likely to fold */
 	uint64_t dropped;
 };
+
+/* The body may remove `entry`. */
+#define event_log_for_each(entry, log)                                                             \
+	for (__typeof__(&*(log)->first) entry = (log)->first, entry##_next;                        \
+	     (entry) && (entry##_next = (entry)->next, true); (entry) = entry##_next)
 
 /* What all the logs of one history share. */
 struct log_context {
@@ -86,6 +90,6 @@ struct entry *event_log_pinned(const struct event_log *log, enum pin pin);
 
 void event_log_remove(struct event_log *log, const struct log_context *context,
 		      struct entry *entry);
-void event_log_sort(struct event_log *log);
+void event_log_sort(struct event_log *log); /* by time, for events that arrived late */
 struct event_log event_log_copy(const struct event_log *log, const struct log_context *context);
 void event_log_free(struct event_log *log, const struct log_context *context);

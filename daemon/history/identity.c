@@ -74,13 +74,16 @@ static struct generation *succeed(struct step *step, struct place *place, struct
 
 	if (!old || !old->ended || !old->stale_sp)
 		return fresh;
-	event_log_sort(&old->log);
-	vec_for_each(entry, &old->log)
-		if (misplaced(step, old, entry))
+	event_log_for_each(entry, &old->log) {
+		if (misplaced(step, old, entry)) {
 			move_event(step, old, fresh, *entry);
-	for (size_t i = old->log.count; i-- > 0;)
-		if (misplaced(step, old, &old->log.items[i]))
-			event_log_remove(&old->log, &step->history->context, &old->log.items[i]);
+			event_log_remove(&old->log, &step->history->context, entry);
+		}
+	}
+	/* A short log may have dropped the entries that were accused. */
+	vec_for_each(site, &step->history->violations.sites)
+		if (site->event.object.id == old->id && misplaced(step, old, &site->event))
+			site->event.count = 0;
 	old->replaced_ns = MIN(old->replaced_ns, fresh->born_ns);
 	return fresh;
 }
@@ -231,12 +234,12 @@ static bool wraps(const struct step *step, const struct entry *inner)
 }
 
 /* Whether a live object is the one that this create is making. */
-static bool adopt(struct step *step, struct generation *object)
+static bool continues(struct step *step, struct generation *object)
 {
 	struct entry *inner = event_log_pinned(&object->log, PIN_CREATE);
 
 	if (!inner) {
-		vec_for_each(entry, &object->log)
+		event_log_for_each(entry, &object->log)
 			if (!during_create(step, object, entry))
 				return false;
 		return true;
@@ -254,10 +257,12 @@ bool identity_create(struct step *step)
 	bool alive = old && !old->ended && !old->requested;
 
 	step->object = old;
+	if (alive && step->probe->role == ROLE_ADOPT)
+		return false;
 
 	bool nested = alive && stale_nesting(step, BIT(EVENT_CREATE)) >= SAME_SITE;
 
-	if (!nested && !(alive && adopt(step, old))) {
+	if (!nested && !(alive && continues(step, old))) {
 		if (old)
 			lifetime_leave_parent(step, old, NULL);
 		step->object = succeed(step, step->place, old);
@@ -287,11 +292,7 @@ void identity_create_failed(struct step *step)
 	struct place *place = objects_open(objects, pointer);
 	struct generation *old = generation_of_type(place->newest, step->probe->type);
 
-	for (size_t i = 0; old && old->ended_twice && i < old->log.count; i++) {
-		if (misplaced(step, old, &old->log.items[i])) {
-			succeed(step, place, old);
-			break;
-		}
-	}
+	if (old && old->ended_twice && misplaced(step, old, old->log.first->prev))
+		succeed(step, place, old);
 	objects_close(objects, place);
 }

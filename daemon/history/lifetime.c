@@ -46,17 +46,16 @@ static void revive(struct history *history, struct generation *object)
 {
 	const struct entry *destroy = event_log_pinned(&object->log, PIN_DESTROY);
 
-	vec_for_each(entry, &object->log)
+	event_log_for_each(entry, &object->log)
 		if (destroy && (entry->flags & ENTRY_ACCUSED))
 			violations_withdraw(&history->violations, entry, destroy);
-	vec_for_each(entry, &object->log) {
+	event_log_for_each(entry, &object->log) {
 		entry->flags &= ~(EVENT_STALE | EVENT_INFERRED | ENTRY_ACCUSED);
 		entry->pins &= ~PIN_DESTROY;
 	}
-	for (size_t i = history->destroys.count; i-- > 0;)
-		if (history->destroys.items[i].object.id == object->id)
-			event_log_remove(&history->destroys, &history->context,
-					 &history->destroys.items[i]);
+	event_log_for_each(listed, &history->destroys)
+		if (listed->object.id == object->id)
+			event_log_remove(&history->destroys, &history->context, listed);
 	history_type_state(history, object->type)->destroyed--;
 	object->ended = object->ended_by_count = object->ended_twice = false;
 	object->stale_sp = 0;
@@ -178,7 +177,7 @@ static bool completed_already(struct step *step)
 {
 	if (step->seen->moment != SEEN_AT_RETURN)
 		return false;
-	vec_for_each(entry, &step->object->log) {
+	event_log_for_each(entry, &step->object->log) {
 		if ((entry->flags & EVENT_UNMATCHED) && entry->time_ns >= step->seen->time_ns) {
 			entry->flags &= ~EVENT_UNMATCHED;
 			return true;

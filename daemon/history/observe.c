@@ -21,7 +21,6 @@ static void begin_entry(struct step *step)
 
 	entry->probe = seen->probe;
 	entry->tid = seen->tid;
-	entry->run = 0;
 	entry->flags = (seen->moment == SEEN_PENDING ? EVENT_PENDING : 0) |
 		       (seen->failed ? EVENT_FAILED : 0);
 	entry->pins = 0;
@@ -98,14 +97,10 @@ static uint32_t observe_event(struct step *step)
 static void settle_in(struct event_log *log, const struct log_context *context,
 		      const struct step *step)
 {
-	vec_for_each(entry, log) {
-		if ((entry->flags & EVENT_PENDING) && entry->time_ns == step->entry.time_ns &&
-		    entry->probe == step->entry.probe && entry->tid == step->entry.tid &&
-		    entry->object.pointer == step->entry.object.pointer) {
-			event_log_settle(log, context, entry, step->seen->moment == SEEN_SUCCEEDED);
-			return;
-		}
-	}
+	struct entry *entry = event_log_find(log, &step->entry);
+
+	if (entry && (entry->flags & EVENT_PENDING))
+		event_log_settle(log, context, entry, step->seen->moment == SEEN_SUCCEEDED);
 }
 
 static void settle_object(struct step *step)
@@ -154,7 +149,7 @@ static void settle_by_pointer(struct step *step)
 
 	if (!object)
 		return;
-	vec_for_each(entry, &object->log) {
+	event_log_for_each(entry, &object->log) {
 		if ((entry->flags & EVENT_PENDING) && entry->probe == seen->probe &&
 		    entry->caller == seen->return_address) {
 			settle_event(step, entry);

@@ -216,9 +216,12 @@ struct event record_writer_event(struct record_writer *writer, const struct entr
 
 static uint32_t pinned_index(const struct event_log *log, enum pin pin)
 {
-	const struct entry *entry = event_log_pinned(log, pin);
+	const struct entry *pinned = event_log_pinned(log, pin);
+	uint32_t index = 0;
 
-	return entry ? (uint32_t)(entry - log->items) : NO_INDEX;
+	for (const struct entry *entry = log->first; pinned && entry != pinned; entry = entry->next)
+		index++;
+	return pinned ? index : NO_INDEX;
 }
 
 static void write_object(struct record_writer *writer, const struct chosen *chosen)
@@ -248,7 +251,7 @@ static void write_object(struct record_writer *writer, const struct chosen *chos
 		.flush = pinned_index(log, PIN_FLUSH),
 	};
 
-	vec_for_each(entry, log)
+	event_log_for_each(entry, log)
 		*vec_push(&copy.events) = record_writer_event(writer, entry);
 	*vec_push(&writer->record->objects) = copy;
 }

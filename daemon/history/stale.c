@@ -119,8 +119,8 @@ static bool is_violation(const struct step *step, const struct entry *destroy)
 	if (step->probe->kind == EVENT_COMPLETE || (destroy->flags & EVENT_PENDING) ||
 	    (object->ended_by_count && type->has_destroy))
 		return false;
-	/* An allocator may pass a block from its own cache through free() once more. */
-	if (type->raw_memory && step->probe->kind == EVENT_DESTROY)
+	/* An allocator may pass a cached block through free() again; finalizing twice is benign. */
+	if ((type->raw_memory || type->finalizer) && step->probe->kind == EVENT_DESTROY)
 		return false;
 	if (!destroyed_twice && !destroy_ended(step, destroy))
 		return false;

@@ -25,7 +25,7 @@ void step_keep_stack(struct step *step);
 
 /* Both set step->object. It stays NULL for an event older than all that is known at the address. */
 void identity_find(struct step *step);
-bool identity_create(struct step *step); /* false: an enclosing create already stands for it */
+bool identity_create(struct step *step); /* false: an earlier create already stands for it */
 
 /* A create that returned NULL may have built an object at an old address and destroyed it. */
 void identity_create_failed(struct step *step);
