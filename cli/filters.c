@@ -8,6 +8,7 @@
 #include "lib/base/timestamp.h"
 
 #define UUID_LENGTH 32
+#define US_PER_S 1000000
 #define DIGITS "0123456789"
 
 const char filters_help[] =
@@ -111,6 +112,16 @@ static int take_time(const char *flag, const char *value, bool *has_time, int64_
 	return EXIT_OK;
 }
 
+/* A time copied from `obsctl list` must match its own line, whose fraction is not shown. */
+static int take_until(const char *value, struct store_filter *match)
+{
+	int status = take_time("--until", value, &match->has_until, &match->until_us);
+
+	if (match->until_us % US_PER_S == 0)
+		match->until_us += US_PER_S - 1;
+	return status;
+}
+
 static int take_narrowing(struct store_filter *match, const char *verb, int option,
 			  const char *value)
 {
@@ -138,7 +149,7 @@ static int take_narrowing(struct store_filter *match, const char *verb, int opti
 	case 'S':
 		return take_time("--since", value, &match->has_since, &match->since_us);
 	case 'U':
-		return take_time("--until", value, &match->has_until, &match->until_us);
+		return take_until(value, match);
 	default:
 		return EXIT_ERROR;
 	}

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/alloc.h"
 #include "lib/render/render.h"
 
 static const char *choose_pager(void)
@@ -14,7 +15,7 @@ static const char *choose_pager(void)
 	if (!pager)
 		pager = getenv("PAGER");
 	if (!pager)
-		return "command -v less >/dev/null && exec less || exec cat";
+		return "less 2>/dev/null";
 	return pager[0] && strcmp(pager, "cat") != 0 ? pager : NULL;
 }
 
@@ -25,6 +26,11 @@ static FILE *start_pager(void)
 
 	if (!pager || !isatty(STDOUT_FILENO) || !term || strcmp(term, "dumb") == 0)
 		return NULL;
+
+	/* A pager that is not installed must not swallow the report. */
+	CLEANUP(free)
+	char *command = xasprintf("{ %s\n}; [ $? != 127 ] || exec cat", pager);
+
 	/* Pass colour through, and leave a report that fits the screen on it. */
 	setenv("LESS", "FRX", 0);
 	/* Being allowed `sudo obsctl` must not lead to a root shell. */
@@ -32,7 +38,7 @@ static FILE *start_pager(void)
 		setenv("LESSSECURE", "1", 1);
 	fflush(stdout);
 	/* NOLINTNEXTLINE(cert-env33-c): by convention $PAGER is a shell command. */
-	return popen(pager, "we");
+	return popen(command, "we");
 }
 
 void output_open(struct output *output, bool may_page)

@@ -4,7 +4,7 @@
 .PHONY: test-export
 
 test-export: ## install what is missing, and test metrics and sinks against real receivers
-	@scripts/setup build test export
+	@scripts/setup build test export browser
 	@scripts/conda-env otlp opentelemetry-proto=1.45.1 >/dev/null
 	@tests/export/node/install
 	@$(MAKE) $(PARALLEL) all

@@ -8,14 +8,18 @@ JOBS ?= $(shell nproc)
 # A sub-make joins the caller's -j if there is one.
 PARALLEL = $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS)) --no-print-directory
 
-.PHONY: lint lint-format lint-layers lint-python lint-shell tidy format
+.PHONY: lint lint-format lint-js lint-layers lint-python lint-shell tidy format
 
 lint: ## check formatting, clang-tidy, shell, Python and the folders' dependencies
 	@scripts/setup build lint
-	@$(MAKE) $(PARALLEL) -k lint-format lint-layers lint-python lint-shell tidy
+	@$(MAKE) $(PARALLEL) -k lint-format lint-js lint-layers lint-python lint-shell tidy
 
 lint-format:
 	$(Q)clang-format --dry-run -Werror $(C_FILES)
+
+# A Node.js that is not the distribution's does not look where its modules are.
+lint-js:
+	$(Q)NODE_PATH=/usr/share/nodejs eslint --format unix lib/render/page
 
 lint-layers:
 	$(Q)scripts/check-layers

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "lib/base/alloc.h"
 #include "lib/render/format.h"
 #include "lib/render/render.h"
@@ -6,8 +8,12 @@ void render_json(FILE *out, const json_t *value, bool indented)
 {
 	size_t layout = indented ? JSON_INDENT(2) : JSON_COMPACT;
 	CLEANUP(free) char *text = json_dumps(value, layout | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+	const char *rest = text ? text : "null";
 
-	fputs(text ? text : "null", out);
+	/* The one control character that Jansson leaves as it is. */
+	for (const char *del; (del = strchr(rest, '\x7f')); rest = del + 1)
+		fprintf(out, "%.*s\\u007f", (int)(del - rest), rest);
+	fputs(rest, out);
 }
 
 static void add_line(struct export_file *file, json_t *report)

@@ -8,7 +8,7 @@ function drawVerdict({ report, ms, blamed, ending }) {
   const verdict = record(report.verdict);
   const found = blamed && text(record(objects(report.suspects)[0]).found_by);
   const notes = (Array.isArray(verdict.notes) ? verdict.notes : []).map(note => text(note));
-  const judged = verdict.kind !== "unknown" && report.outcome !== "snapshot";
+  const judged = verdict.kind && verdict.kind !== "unknown" && report.outcome !== "snapshot";
   const facts = [`${nounOf(report)} ${text(report.id)}`, `${dateOf(ms)} UTC`,
     `${text(report.comm, "?")}[${text(report.pid, "?")}]`, text(report.host), text(report.unit),
     text(report.container).slice(0, 12)];

@@ -77,13 +77,21 @@ function labelWidth(mark) {
   return mark.key ? 12 + CHARACTER_PX * characters : 0;
 }
 
+// A label stays left of the fault, so that the call which crashed can run right into it.
+function labelLeft(mark, axis) {
+  const left = axis.x(mark.from);
+  return mark.from < 0 ? Math.max(0, Math.min(left, axis.x(0) - labelWidth(mark))) : left;
+}
+
 function drawMark(mark, axis, live) {
   const label = labelOf(mark);
   const width = Math.max(CALL_PX, axis.x(mark.to) - axis.x(mark.from));
   const state = live && mark.open ? `running for ${duration(-mark.from)}` : label.state;
   const bar = element("span.bar", width > CHARACTER_PX * state.length + 16 && state);
-  const button = element(`button.mark.${mark.style}`, bar, mark.key && element("span.label",
-    element("span", element("b", label.kind), " ", label.call), element("small", label.caller)));
+  const words = positioned(element("span.label",
+    element("span", element("b", label.kind), " ", label.call), element("small", label.caller)),
+  labelLeft(mark, axis) - axis.x(mark.from));
+  const button = element(`button.mark.${mark.style}`, bar, mark.key && words);
   button.type = "button";
   button.classList.toggle("open", Boolean(mark.open));
   button.classList.toggle("run", !mark.open && mark.to > mark.from);
@@ -100,10 +108,11 @@ function drawLane(marks, name, axis, live) {
   const rows = [];
   marks.forEach(mark => {
     const left = axis.x(mark.from);
-    const fits = row => row.bar <= left + 0.5 && (!mark.key || row.label <= left);
-    const row = rows.find(fits) || rows[rows.push({ label: 0 }) - 1];
+    const label = labelLeft(mark, axis);
+    const fits = row => row.bar <= left + 0.5 && (!mark.key || row.label <= label + 0.5);
+    const row = rows.find(fits) || rows[rows.push({ label: -Infinity }) - 1];
     row.bar = Math.max(axis.x(mark.to), left + CALL_PX);
-    if (mark.key) row.label = left + labelWidth(mark);
+    if (mark.key) row.label = label + labelWidth(mark);
     track.append(drawMark(mark, axis, live));
     mark.button.style.top = `${rows.indexOf(row) * ROW_PX + 40}px`;
   });
@@ -139,7 +148,7 @@ function moveFocus(event, marks) {
 
 function drawTimeline(report, marks, width, onSelect) {
   const moments = [{ at: 0, key: true }].concat(...marks.map(mark =>
-    [{ at: mark.from, key: mark.key }, { at: mark.to }]));
+    [{ at: mark.from, key: mark.key }, { at: mark.to, key: mark.key }]));
   const labelRoom = Math.max(MARGIN_PX, ...marks.slice(-1).map(labelWidth));
   const axis = makeAxis(moments, width - NAME_PX - MARGIN_PX - labelRoom - 4);
   const names = new Map(objects(report.threads).map(thread => [thread.tid, text(thread.name)]));
@@ -147,7 +156,7 @@ function drawTimeline(report, marks, width, onSelect) {
     marks.filter(mark => mark.event.tid === tid), names.get(tid), axis, report.outcome === "snapshot"));
   const chart = element("div.chart", drawAftermath(marks, axis), ...lanes,
     element("div.lane.ruler", element("div.name", element("small", "not to scale")), drawAxis(axis)));
-  const reach = Math.max(axis.length + MARGIN_PX, ...marks.map(m => axis.x(m.from) + labelWidth(m)));
+  const reach = Math.max(axis.length + MARGIN_PX, ...marks.map(m => labelLeft(m, axis) + labelWidth(m)));
   chart.style.minWidth = `${NAME_PX + MARGIN_PX + reach}px`;
   chart.addEventListener("keydown", event => moveFocus(event, marks));
   marks.forEach(mark => mark.button.addEventListener("click", () => onSelect(mark)));
