@@ -59,10 +59,10 @@ struct event_log {
 	uint64_t dropped;
 };
 
-/* The body may remove `entry`. */
-#define event_log_for_each(entry, log)                                                             \
-	for (__typeof__(&*(log)->first) entry = (log)->first, entry##_next;                        \
-	     (entry) && (entry##_next = (entry)->next, true); (entry) = entry##_next)
+/* The body may remove `item`. */
+#define event_log_for_each(item, log)                                                              \
+	for (struct entry * (item) = (log)->first, *item##_next;                                   \
+	     (item) && (item##_next = (item)->next, true); (item) = item##_next)
 
 /* What all the logs of one history share. */
 struct log_context {

@@ -149,7 +149,9 @@ uint32_t stale_judge(struct step *step)
 	enum nesting nesting = stale_nesting_in_destroy(step);
 
 	/* A destroy rarely ends by jumping to a use, but a task queue calls each from one site. */
-	if (nesting != OUTSIDE && (nesting != SAME_SITE || kind != EVENT_USE)) {
+	bool next_task = nesting == SAME_SITE && kind == EVENT_USE && !step->seen->same_hit;
+
+	if (nesting != OUTSIDE && !next_task) {
 		step->entry.flags |= EVENT_NESTED;
 		return 0;
 	}
@@ -161,7 +163,7 @@ uint32_t stale_judge(struct step *step)
 
 	const struct entry *destroy = event_log_pinned(&object->log, PIN_DESTROY);
 
-	if (nesting != OUTSIDE || !is_violation(step, destroy))
+	if (next_task || !is_violation(step, destroy))
 		return 0;
 	step->entry.flags |= ENTRY_ACCUSED;
 	return violations_add(&history->violations, &history->context, &step->entry, destroy);

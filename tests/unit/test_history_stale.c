@@ -58,6 +58,7 @@ static void calls_inside_the_destroy_are_nested(void **state)
 	struct world *world = *state;
 	struct frame destroy = make_and_destroy(world, A);
 
+	CALL(world, P_USE, A, .pc = destroy.pc, .extra.same_hit = true);
 	CALL(world, P_USE, A, .inside = &destroy);
 	CALL(world, P_USE, A, .inside = &destroy, .no_frames = true);
 	CALL(world, P_FREE, A, .inside = &destroy);
@@ -65,7 +66,7 @@ static void calls_inside_the_destroy_are_nested(void **state)
 
 	const struct object *object = look(world, T_THING, A);
 
-	for (size_t i = 2; i < 6; i++)
+	for (size_t i = 2; i < 7; i++)
 		assert_int_equal(object->events.items[i].flags, EVENT_NESTED);
 	assert_int_equal(object->destroy, 1);
 	assert_int_equal(world->violations, 0);
