@@ -1,0 +1,207 @@
+/* Lifetime bugs that meet signal handlers, fork, exec and the loader. */
+#include <dlfcn.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "corpus.h"
+
+static void crash_with_handler(void (*handler)(int), int flags)
+{
+	static char stack[1 << 16];
+	struct session *session = new_session();
+
+	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = handler, .sa_flags = flags }, NULL);
+	retire_session(session);
+	sink = serve(session);
+}
+
+static void raise_again(int number)
+{
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static void leave(int number)
+{
+	_exit(number);
+}
+
+static void give_up(int number)
+{
+	abort();
+}
+
+static void fault_too(int number)
+{
+	*wild = number;
+}
+
+static void never_return(int number)
+{
+	for (;;)
+		pause();
+}
+
+/* The bug report that Redis prints calls into the library too. */
+static void report_and_raise(int number)
+{
+	expire_session(new_session());
+	raise_again(number);
+}
+
+PROGRAM(handler_raises_again)
+{
+	crash_with_handler(raise_again, 0);
+}
+
+PROGRAM(handler_exits)
+{
+	crash_with_handler(leave, 0);
+}
+
+PROGRAM(handler_aborts)
+{
+	crash_with_handler(give_up, SA_ONSTACK);
+}
+
+PROGRAM(handler_faults)
+{
+	crash_with_handler(fault_too, 0);
+}
+
+PROGRAM(handler_hangs)
+{
+	crash_with_handler(never_return, 0);
+}
+
+PROGRAM(handler_uses_the_library)
+{
+	crash_with_handler(report_and_raise, 0);
+}
+
+static sigjmp_buf recovery;
+
+static void recover(int number)
+{
+	siglongjmp(recovery, 1);
+}
+
+PROGRAM(crash_after_recovered_faults)
+{
+	signal(SIGSEGV, recover);
+	for (volatile int i = 0; i < 20; i++)
+		if (!sigsetjmp(recovery, 1))
+			sink = *nowhere;
+	crash_with_handler(SIG_DFL, 0);
+}
+
+static void in_child(void (*function)(struct session *), struct session *session)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		function(session);
+		_exit(0);
+	}
+	waitpid(child, NULL, 0);
+}
+
+static void serve_once(struct session *session)
+{
+	sink = serve(session);
+}
+
+static void retire_and_serve(struct session *session)
+{
+	retire_session(session);
+	sink = serve(session);
+}
+
+static void read_nowhere(struct session *session)
+{
+	sink = session_read(session, nowhere);
+}
+
+PROGRAM(freed_before_fork)
+{
+	struct session *session = new_session();
+
+	retire_session(session);
+	in_child(serve_once, session);
+}
+
+PROGRAM(freed_after_fork)
+{
+	in_child(retire_and_serve, new_session());
+}
+
+PROGRAM(bug_after_exec)
+{
+	expire_session(new_session());
+	execv(arguments[0], (char *[]){ arguments[0], "run_after_free", NULL });
+}
+
+/* No lifetime bug: each process has its own session. */
+PROGRAM(freed_only_in_the_child)
+{
+	struct session *session = new_session();
+
+	in_child(retire_session, session);
+	read_nowhere(session);
+	NO_TAIL_CALL();
+}
+
+/* No lifetime bug. */
+PROGRAM(freed_only_in_the_parent)
+{
+	struct session *session = new_session();
+	int gate[2];
+	char byte = 0;
+
+	if (pipe(gate))
+		exit(3);
+	if (!fork() && read(gate[0], &byte, 1) == 1)
+		read_nowhere(session);
+	retire_session(session);
+	sink = write(gate[1], &byte, 1);
+	wait(NULL);
+}
+
+PROGRAM(call_into_unloaded_plugin)
+{
+	void *plugin = open_plugin();
+	long (*hook)(long) = (long (*)(long))dlsym(plugin, "plugin_hook");
+
+	sink = hook(1);
+	close_plugin(plugin);
+	sink = hook(2);
+}
+
+PROGRAM(read_from_unloaded_plugin)
+{
+	void *plugin = open_plugin();
+	const volatile unsigned char *name = dlsym(plugin, "plugin_name");
+
+	close_plugin(plugin);
+	sink = *name;
+}
+
+PROGRAM(freed_by_unloaded_plugin)
+{
+	void *plugin = open_plugin();
+	struct session *session = new_session();
+
+	((void (*)(struct session *))dlsym(plugin, "plugin_drop_session"))(session);
+	close_plugin(plugin);
+	sink = serve(session);
+}
+
+/* No lifetime bug. */
+PROGRAM(null_call_after_clean_unload)
+{
+	close_plugin(open_plugin());
+	sink = ((long (*)(void))nowhere)();
+}
