@@ -228,6 +228,46 @@ int body_read_around(struct decoder *decoder, uint64_t address, struct body **bo
 	return 0;
 }
 
+enum mark {
+	UNMARKED,
+	LEADS_TO_END,
+	ON_THE_WAY,
+};
+
+/* Raises by one the mark of all that `start` reaches short of `wall`. True if that has a call. */
+static bool flood(const struct body *body, uint32_t start, uint32_t wall, bool forward,
+		  uint8_t *marks)
+{
+	enum mark from = forward ? LEADS_TO_END : UNMARKED;
+	VEC(uint32_t) pending = { 0 };
+	bool met_call = false;
+
+	for (*vec_push(&pending) = start; pending.count;) {
+		const struct node *node = &body->nodes.items[pending.items[--pending.count]];
+
+		for (size_t i = 0; i < (forward ? node->out_count : node->in_count); i++) {
+			uint32_t next = forward ? body->edges_out.items[node->first_out + i].to
+						: body->edges_in.items[node->first_in + i].from;
+
+			if (next == wall || marks[next] != from)
+				continue;
+			marks[next] = forward ? ON_THE_WAY : LEADS_TO_END;
+			met_call |= body->nodes.items[next].insn.flow == FLOW_CALL;
+			*vec_push(&pending) = next;
+		}
+	}
+	vec_free(&pending);
+	return met_call;
+}
+
+bool body_has_call_between(const struct body *body, uint32_t first, uint32_t last)
+{
+	CLEANUP(free) uint8_t *marks = xcalloc(body->nodes.count, 1);
+
+	return first != last && flood(body, last, first, false, marks) &&
+	       flood(body, first, first, true, marks);
+}
+
 void body_free(struct body *body)
 {
 	vec_free(&body->nodes);

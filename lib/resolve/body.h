@@ -83,6 +83,9 @@ bool body_covers(const struct body *body, uint64_t address);
 /* The node that follows this one in memory, or BODY_NOWHERE. */
 uint32_t body_next(const struct body *body, uint32_t node);
 
+/* Whether some way from the last run of `first` to `last` passes a call. */
+bool body_has_call_between(const struct body *body, uint32_t first, uint32_t last);
+
 /* From body_edges.c, for body.c. */
 
 typedef VEC(uint64_t) address_vec;

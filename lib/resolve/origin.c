@@ -5,8 +5,6 @@
 #include "lib/base/vec.h"
 #include "lib/resolve/origin_trace.h"
 
-#define MAX_LOADS_CHECKED 32 /* each costs a pass over the function */
-
 enum subject {
 	SUBJECT_FAULT,
 	SUBJECT_TARGET,
@@ -14,61 +12,6 @@ enum subject {
 	SUBJECT_ARGUMENT,
 	SUBJECT_JUMP_ARGUMENT,
 };
-
-enum mark {
-	UNMARKED,
-	LEADS_TO_END,
-	ON_THE_WAY,
-};
-
-/* Raises by one the mark of all that `start` reaches short of `wall`. True if that has a call. */
-static bool flood(const struct body *body, uint32_t start, uint32_t wall, bool forward,
-		  uint8_t *marks)
-{
-	enum mark from = forward ? LEADS_TO_END : UNMARKED;
-	VEC(uint32_t) pending = { 0 };
-	bool met_call = false;
-
-	for (*vec_push(&pending) = start; pending.count;) {
-		const struct node *node = &body->nodes.items[pending.items[--pending.count]];
-
-		for (size_t i = 0; i < (forward ? node->out_count : node->in_count); i++) {
-			uint32_t next = forward ? body->edges_out.items[node->first_out + i].to
-						: body->edges_in.items[node->first_in + i].from;
-
-			if (next == wall || marks[next] != from)
-				continue;
-			marks[next] = forward ? ON_THE_WAY : LEADS_TO_END;
-			met_call |= body->nodes.items[next].insn.flow == FLOW_CALL;
-			*vec_push(&pending) = next;
-		}
-	}
-	vec_free(&pending);
-	return met_call;
-}
-
-static bool call_between(const struct body *body, uint32_t first, uint32_t last)
-{
-	CLEANUP(free) uint8_t *marks = xcalloc(body->nodes.count, 1);
-
-	return first != last && flood(body, last, first, false, marks) &&
-	       flood(body, first, first, true, marks);
-}
-
-static void mark_calls(const struct question *question, origin_vec *origins, size_t first)
-{
-	const struct body *body = question->body;
-
-	for (size_t i = first; i < origins->count; i++) {
-		struct origin *origin = &origins->items[i];
-
-		if (origin->loads)
-			origin->across_call =
-				i - first >= MAX_LOADS_CHECKED ||
-				call_between(body, body_find(body, origin->load_address),
-					     question->node);
-	}
-}
 
 /* Returns how many operands there are. */
 static size_t choose_operands(const struct insn *insn, enum subject subject, uint8_t reg,
@@ -94,7 +37,6 @@ static int ask(struct elf_file *file, uint64_t address, enum subject subject, ui
 	CLEANUP(values_free) struct values *values = NULL;
 	bool at_start = subject == SUBJECT_FAULT || subject == SUBJECT_JUMP_ARGUMENT;
 	struct operand operands[2];
-	size_t first = origins->count;
 
 	if (decoder_open(file, &decoder) || body_read_around(decoder, address - !at_start, &body))
 		return -ENOENT;
@@ -119,7 +61,6 @@ static int ask(struct elf_file *file, uint64_t address, enum subject subject, ui
 		question.operand = operands[i];
 		trace_origins(&question, origins);
 	}
-	mark_calls(&question, origins, first);
 	return 0;
 }
 

@@ -31,6 +31,7 @@ struct link {
 	uint8_t loads;
 	uint8_t depth;
 	bool indexed;
+	bool across_call;
 	bool is_number; /* it was used as no pointer, so only what it was loaded through matters */
 	const holder_vec *holders;
 	const struct link *later; /* the link that was made from this one */
@@ -77,6 +78,7 @@ static struct origin origin_of(const struct trace *trace, const struct link *lin
 		.loads = link->loads,
 		.certain = true,
 		.indexed = link->indexed,
+		.across_call = link->across_call,
 		.offset = offset_add(link->value.offset, link->offset),
 		.load_address = link->loads ? trace->body->nodes.items[link->load].insn.address : 0,
 	};
@@ -186,6 +188,7 @@ static void meet(struct trace *trace, const struct link *link, struct meeting *m
 		const struct origin *again = find_origin(&found, known);
 
 		known->certain &= !counts || (again && again->certain);
+		known->across_call |= counts && again && again->across_call;
 		known->indexed |= again && (again->indexed || again->offset != known->offset);
 	}
 	vec_for_each(origin, &found) {
@@ -303,6 +306,9 @@ static enum way walk_load(struct trace *trace, const struct link *link, const st
 	through.offset = 0;
 	through.load = link->value.node;
 	through.loads++;
+	trace->work += trace->body->nodes.count / 4;
+	through.across_call =
+		body_has_call_between(trace->body, through.load, trace->question->node);
 	through.indexed = through.is_number = false;
 	return walk_operand(trace, through, state, &effect->operand, origins);
 }
