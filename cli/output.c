@@ -29,7 +29,7 @@ static FILE *start_pager(void)
 
 	/* A pager that is not installed must not swallow the report. */
 	CLEANUP(free)
-	char *command = xasprintf("{ %s\n}; [ $? != 127 ] || exec cat", pager);
+	char *command = xasprintf("trap : INT; { %s\n}; [ $? != 127 ] || exec cat", pager);
 
 	/* Pass colour through, and leave a report that fits the screen on it. */
 	setenv("LESS", "FRX", 0);

@@ -59,7 +59,8 @@ function drawGroup(group, range) {
   const rest = [group.length > full.length && `${group.length - full.length} more are only counted here.`,
     seen > group.length && `Seen ${counted(seen, "time")} on the host.`].filter(Boolean).join(" ");
   const summary = element("summary",
-    element("span.title", element("b", verdictName(report)), element("span.count", group.length.toLocaleString("en"))),
+    element("span.title", element("b", verdictName(report)),
+      element("span.count", group.length.toLocaleString("en"))),
     element("span.where", text(report.comm, "?") + (where && ` in ${shortName(where, 40)}`)),
     drawHistogram(group, range));
   const box = element("details.group", summary, ...links,

@@ -32,7 +32,8 @@ function drawStack(stack) {
 }
 
 function drawEvent({ event, style, to, from, open }) {
-  const fields = Object.entries(record(event.fields)).map(([key, value]) => `${text(key)}=${text(value, "?")}`);
+  const fields = Object.entries(record(event.fields))
+    .map(([key, value]) => `${text(key)}=${text(value, "?")}`);
   const facts = [`thread ${text(event.tid, "?")}`,
     open || from === to ? `at ${relative(from)}` : `${relative(from)} to ${relative(to)}`,
     event.object && `${text(event.object)} ${text(event.pointer, "NULL")}`, text(event.label),
