@@ -13,6 +13,7 @@ from vm.workload import PACK, Tenant, assert_blames, build_programs, eventually
 
 CONTAINER_ID = "c0ffee" + "0123456789" * 5 + "abcdef01"
 POD_UID = "7c1d5a3e-52b0-4f6a-9d0c-2e8b1f4a6c93"
+MESSAGE_ID = "3b7bb3f2057044abbb980b33c90ee1de"
 CONFIG = "/etc/obsd/obsd.yaml"
 STRANGER = ["setpriv", "--reuid=4321", "--regid=4321", "--clear-groups"]
 MEMBER = [*STRANGER[:-1], "--groups=obsd"]
@@ -28,6 +29,11 @@ class Service:
 
     def log(self):
         return self.guest.run("journalctl", "-o", "cat", "-u", "obsd").stdout
+
+    def journal(self, incident):
+        found = self.guest.run("journalctl", "-o", "json", "--all", f"MESSAGE_ID={MESSAGE_ID}",
+                               f"OBSD_PID={incident['pid']}")
+        return [json.loads(line) for line in found.stdout.splitlines()]
 
     def reload(self):
         """Returns what the daemon had to say."""
@@ -95,8 +101,11 @@ def test_a_container_is_explained_across_reloads(guest, service, image):
     tenant = Tenant(guest, f"systemd-run -q --scope --slice={pod} "
                            f"--unit=cri-containerd-{CONTAINER_ID} "
                            f"{HERE}/programs/container {image} /app/crashes")
-    guest.sh(f"cp {PACK} /etc/obsd/rules.d/\n"
-             f"printf 'budget: off\\nexport:\\n  sinks:\\n    - {{kind: journal}}\\n' >>{CONFIG}")
+    guest.sh(f"""
+        cp {PACK} /etc/obsd/rules.d/
+        echo 'budget: {{share: off}}' >>{CONFIG}
+        echo 'export:' >>{CONFIG}
+        echo '  sinks: [{{type: journal}}]' >>{CONFIG}""")
     service.reload()
     tenant.wait_attached(service.db)
     tenant.step("l")
@@ -118,12 +127,31 @@ def test_a_container_is_explained_across_reloads(guest, service, image):
 
 def test_the_journal_has_the_incident(guest, service):
     [incident] = service.db.incidents("--container", CONTAINER_ID)
-    [line] = eventually(lambda: guest.run("journalctl", "-o", "json", f"OBSD_PID={incident['pid']}")
-                        .stdout.splitlines(), "the journal entry")
-    entry = json.loads(line)
-    assert entry["OBSD_VERDICT"] == "use-after-destroy"
-    assert entry["OBSD_SIGNATURE"] == incident["signature"]
+    [entry] = eventually(lambda: service.journal(incident), "the journal entry")
+    assert (entry["PRIORITY"], entry["SYSLOG_IDENTIFIER"]) == ("2", "obsd")
     assert entry["_SYSTEMD_UNIT"] == "obsd.service"
+    for key in ("id", "uuid", "signature", "signal"):
+        assert entry[f"OBSD_{key.upper()}"] == str(incident[key])
+    assert entry["OBSD_VERDICT"] == "use-after-destroy"
+    assert entry["MESSAGE"].endswith(incident["verdict"]["summary"])
+    assert entry["OBSD_BACKTRACE"].startswith(incident["backtrace"][0]["function"])
+    assert entry["MESSAGE"] in guest.run("journalctl", "-u", incident["unit"]).stdout
+
+
+def test_metrics_leave_the_confined_service(guest, service):
+    guest.sh(f"""
+        mkdir -p /var/lib/textfiles /etc/systemd/system/obsd.service.d
+        printf '[Service]\\nReadWritePaths=/var/lib/textfiles\\n' \\
+            >/etc/systemd/system/obsd.service.d/textfiles.conf
+        echo '  metrics_listen: 9464' >>{CONFIG}
+        echo '  metrics_textfile: /var/lib/textfiles/obsd.prom' >>{CONFIG}
+        cp {CONFIG} /tmp/good.yaml
+        systemctl daemon-reload
+        systemctl restart obsd""")
+    scraped = guest.run("/guest/busybox", "wget", "-qO-", "http://127.0.0.1:9464/metrics").stdout
+    assert 'verdict="use-after-destroy"' in scraped
+    eventually(lambda: 'verdict="use-after-destroy"' in guest.run(
+        *STRANGER, "cat", "/var/lib/textfiles/obsd.prom", check=False).stdout, "the textfile")
 
 
 def test_the_group_reads_reports_and_only_root_reads_memory(guest, service):
@@ -172,13 +200,16 @@ def test_an_upgrade_restarts_it_and_keeps_settings_and_reports(guest, service, p
     service.assert_running()
     assert service.show("MainPID") != old_pid
     guest.run("cmp", CONFIG, "/tmp/good.yaml")
-    assert service.db.incidents("--container", CONTAINER_ID)
+    [old] = service.db.incidents("--container", CONTAINER_ID)
 
     tenant = Tenant(guest, programs / "crashes")
     tenant.wait_attached(service.db)
     tenant.step("l")
     tenant.step("f")
-    assert_blames(tenant.crash(service.db), "retire")
+    new = tenant.crash(service.db)
+    assert_blames(new, "retire")
+    eventually(lambda: service.journal(new), "the journal entry")
+    assert len(service.journal(old)) == 1
 
 
 def test_removal_keeps_reports_and_purging_leaves_nothing(guest, service):
