@@ -31,6 +31,7 @@ BuildRequires:  pkgconfig(zlib)
 BuildRequires:  systemd-rpm-macros
 BuildRequires:  uthash-devel
 Requires(pre):  /usr/bin/systemd-sysusers
+Suggests:       elfutils-debuginfod-client
 %{?systemd_ordering}
 
 %description
