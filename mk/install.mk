@@ -20,7 +20,7 @@ install: all ## install under PREFIX (default /usr/local), within DESTDIR if set
 	$(Q)install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/obsd $(BUILD)/obsctl
 	$(Q)$(INSTALL_DATA) -t "$(SHARE)/obsd/rules" rules/*.yaml
 	$(Q)$(INSTALL_DATA) -t "$(SHARE)/obsd/monitoring" packaging/monitoring/*.*
-	$(Q)$(INSTALL_DATA) -t "$(SHARE)/doc/obsd" $(wildcard README.md)
+	$(Q)$(foreach page,$(wildcard *.md),$(INSTALL_DATA) $(page) "$(SHARE)/doc/obsd/$(page)" &&) true
 	$(Q)$(INSTALL_DATA) -t "$(SHARE)/doc/obsd/docs" docs/*.*
 	$(Q)$(call fill_in,packaging/man/obsctl.1,$(SHARE)/man/man1/obsctl.1)
 	$(Q)$(call fill_in,packaging/man/obsd.8,$(SHARE)/man/man8/obsd.8)

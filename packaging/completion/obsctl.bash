@@ -7,7 +7,7 @@ _obsctl_options() {
 	"$@" --help 2>/dev/null | awk '/^ +-/ {
 		sub(/^ +/, ""); sub(/  .*/, ""); gsub(/,/, "")
 		for (last = 1; $(last + 1) ~ /^-/; last++);
-		argument = $(last + 1) ~ /^[A-Z]+([^a-z]|$)|\|/ ? $(last + 1) : ""
+		argument = NF == last + 1 || $(last + 1) ~ /^[A-Z]+([^a-z]|$)|\|/ ? $(last + 1) : ""
 		for (i = 1; i <= last; i++) print $i, ($i ~ /^-[0-9]/ ? "" : argument)
 	}'
 }

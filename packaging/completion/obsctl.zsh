@@ -22,7 +22,7 @@ _obsctl_add_options() {
   local -a options=(${(M)fields:#-*})
 
   argument=${fields[$#options + 1]}
-  [[ $argument == ([A-Z]##(|[^a-z]*)|*\|*) ]] || argument=
+  (( $#fields == $#options + 1 )) || [[ $argument == ([A-Z]##(|[^a-z]*)|*\|*) ]] || argument=
   for option in $options; do
     if [[ -z $argument || $option == -<-> ]]; then
       specs+=("*${option}[$text]")
