@@ -79,42 +79,42 @@ static void take_step(struct world *world)
 		destroy(world, index, tid);
 }
 
-enum ending {
+enum finale {
 	IN_USE,
 	IN_RACE,
 	IN_DESTROY,
 	BY_POINTER,
 	ELSEWHERE,
-	ENDINGS
+	FINALES
 };
 
 /* The design's table, read against the truth. */
-static enum verdict_kind expected_verdict(struct slot slot, enum ending ending)
+static enum verdict_kind expected_verdict(struct slot slot, enum finale finale)
 {
-	if (ending == ELSEWHERE)
+	if (finale == ELSEWHERE)
 		return VERDICT_NULL_DEREFERENCE;
 	if (!slot.alive)
-		return ending == IN_DESTROY ? VERDICT_DOUBLE_DESTROY : VERDICT_USE_AFTER_DESTROY;
-	if (ending == IN_RACE)
+		return finale == IN_DESTROY ? VERDICT_DOUBLE_DESTROY : VERDICT_USE_AFTER_DESTROY;
+	if (finale == IN_RACE)
 		return VERDICT_DESTROY_DURING_CALL;
 	return slot.has_parent && !slot.parent_alive ? VERDICT_PARENT_DESTROYED
 						     : VERDICT_NULL_DEREFERENCE;
 }
 
-static void crash(struct world *world, size_t index, enum ending ending)
+static void crash(struct world *world, size_t index, enum finale finale)
 {
 	struct scene *scene = world->scene;
 	struct slot slot = world->slots[index];
 
-	if (ending <= IN_DESTROY)
+	if (finale <= IN_DESTROY)
 		scene_open(scene,
 			   scene_event(scene, slot.object,
-				       ending == IN_DESTROY ? EVENT_DESTROY : EVENT_USE, CRASHER,
+				       finale == IN_DESTROY ? EVENT_DESTROY : EVENT_USE, CRASHER,
 				       0),
 			   2);
-	if (ending == IN_RACE && slot.alive)
+	if (finale == IN_RACE && slot.alive)
 		destroy(world, index, OTHER);
-	if (ending == BY_POINTER || (ending != ELSEWHERE && pick(world, 2)))
+	if (finale == BY_POINTER || (finale != ELSEWHERE && pick(world, 2)))
 		scene_clue(scene, CLUE_OPERAND,
 			   address_of(index) + pick(world, SCENE_OBJECT_BYTES));
 	for (enum clue_source source = CLUE_MEMORY; source <= CLUE_STACK_WORD; source++)
@@ -131,14 +131,14 @@ static void check_seed(uint64_t seed, bool lossy, size_t *seen)
 		take_step(&world);
 
 	size_t index = pick(&world, SLOTS);
-	enum ending ending = pick(&world, ENDINGS);
+	enum finale finale = pick(&world, FINALES);
 	struct slot slot = world.slots[index];
-	enum verdict_kind expected = expected_verdict(slot, ending);
+	enum verdict_kind expected = expected_verdict(slot, finale);
 	uint32_t culprit = expected == VERDICT_PARENT_DESTROYED
 				   ? scene_object(world.scene, slot.object)->parent
 				   : slot.object;
 
-	crash(&world, index, ending);
+	crash(&world, index, finale);
 
 	const struct diagnosis *found = scene_judge(world.scene);
 	bool blames = found->kind != VERDICT_NULL_DEREFERENCE;
