@@ -102,7 +102,8 @@ static bool value_of(const struct trace *trace, const struct scope *scope,
 	}
 	if (origin->kind == ORIGIN_GLOBAL)
 		return snapshot_read_word(snapshot, bias + origin->address, value);
-	if (origin->kind == ORIGIN_ARGUMENT || !scope->regs || !regs_has(scope->regs, origin->reg))
+	if ((origin->kind != ORIGIN_REGISTER && origin->kind != ORIGIN_STACK_SLOT) ||
+	    !scope->regs || !regs_has(scope->regs, origin->reg))
 		return false;
 	*value = scope->regs->value[origin->reg];
 	return origin->kind == ORIGIN_REGISTER ||
