@@ -7,11 +7,11 @@ import shutil
 import sqlite3
 import statistics
 import subprocess
-import tempfile
 import time
 from pathlib import Path
 
-from harness import OBSCTL, PATIENCE, ROOT
+import reports
+from harness import OBSCTL, PATIENCE
 from real.inference import ml_flags
 
 from bench.common import MIB, Line, Unavailable, duration, medians, output, settle
@@ -84,16 +84,29 @@ def crash(bench):
                core_ns / large_ns >= 5)
 
 
+def database_of(bench, count):
+    """One incident stored in the real way, then copied in SQL with the pids 2 to `count`."""
+    path = reports.stored(bench.new_folder(), reports.sample()).path
+    changes = {"id": "n", "pid": "n", "ns_pid": "n", "time_us": "time_us + n",
+               "uuid": "lower(hex(randomblob(16)))"}
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        columns = [changes.get(name, name)
+                   for _, name, *_ in db.execute("PRAGMA table_info(incidents)")]
+        db.execute(f"""WITH RECURSIVE copies(n) AS
+                           (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < {count})
+                       INSERT INTO incidents SELECT {", ".join(columns)} FROM incidents, copies""")
+        db.execute("""INSERT INTO incident_reports
+                      SELECT id, (SELECT report FROM incident_reports WHERE id = 1)
+                      FROM incidents WHERE id > 1""")
+    return path
+
+
 def query(bench):
     """obsctl query --pid in a large database"""
-    fill = bench.build_with_obsd("fill", "fill.c")
     many = bench.scaled(100_000, 2000)
 
     def timer(count):
-        # Filled in memory, where a commit for each incident costs no wait for the disk.
-        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-            output(fill, ROOT / "tests/data/incident.json", f"{folder}/obsd.db", count)
-            db = Path(shutil.copytree(folder, bench.folder / f"query-{count}")) / "obsd.db"
+        db = database_of(bench, count)
 
         def sample():
             started = time.monotonic_ns()

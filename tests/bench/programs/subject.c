@@ -50,7 +50,7 @@ static uintptr_t unmapped = UINT64_C(1) << 44;
 	static void loop_##name(long calls)                                                        \
 	{                                                                                          \
 		for (long i = 0; i < calls; i++)                                                   \
-			call;                                                                      \
+			(call);                                                                    \
 	}
 #define LIST_LOOP(name, call) { #name, loop_##name },
 
