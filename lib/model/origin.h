@@ -12,6 +12,7 @@ enum origin_kind {
 	ORIGIN_ADDRESS,	   /* it is `address`, a constant in the file */
 	ORIGIN_GLOBAL,	   /* it was read from the variable at `address` in the file */
 	ORIGIN_ARGUMENT,   /* it was in `reg` when the function was entered: ask the caller */
+	ORIGIN_RESULT,	   /* it was returned by the call whose return address is `address` */
 };
 
 /* The value asked about was reached from this one by `loads` dereferences. */

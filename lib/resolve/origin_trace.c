@@ -356,6 +356,13 @@ static enum way walk_clobber(struct trace *trace, const struct link *link, origi
 	const struct insn *insn = &trace->body->nodes.items[value.node].insn;
 	struct state state;
 
+	if (insn->flow == FLOW_CALL && value.place == decoder->cpu->result_regs[0] &&
+	    !link->is_number) {
+		struct origin origin = origin_of(trace, link, ORIGIN_RESULT);
+
+		origin.address = insn_end(insn);
+		add_origin(origins, origin);
+	}
 	if (insn->flow != FLOW_CALL || value.place >= CPU_MAX_REGS ||
 	    memchr(decoder->cpu->result_regs, value.place, sizeof(decoder->cpu->result_regs)))
 		return WAY_COUNTS;

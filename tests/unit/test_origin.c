@@ -30,6 +30,8 @@ static void expect_origins(struct elf_file *file, origin_vec *origins, const cha
 			fprintf(out, "[%s+%" PRId64 "]", names[origin->reg], origin->slot_offset);
 		else if (origin->kind == ORIGIN_GLOBAL || origin->kind == ORIGIN_ADDRESS)
 			fputs(origin->kind == ORIGIN_GLOBAL ? "global" : "address", out);
+		else if (origin->kind == ORIGIN_RESULT)
+			fputs("result", out);
 		else
 			fprintf(out, "%s%s", origin->kind == ORIGIN_ARGUMENT ? "arg:" : "",
 				names[origin->reg]);
@@ -60,7 +62,7 @@ TEST(a_copy_of_an_overwritten_register_is_named)
 
 TEST(a_register_that_is_merely_left_over_is_not)
 {
-	expect(X86_64, "left_over", "mov ecx", "rax");
+	expect(X86_64, "left_over", "mov ecx", "rax result");
 	expect(X86_64, "overwritten", "mov ecx", "rax");
 }
 
