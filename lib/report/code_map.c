@@ -19,10 +19,7 @@ struct slot {
 };
 
 struct place_entry {
-	struct {
-		uint64_t pc;
-		uint64_t module;
-	} key;
+	uint64_t key[2]; /* the address and its module */
 	struct place place;
 	UT_hash_handle hh;
 };
@@ -219,15 +216,16 @@ const struct place *code_map_place(struct code_map *map, uint64_t pc, uint64_t t
 {
 	uint32_t module = snapshot_module_at(map->snapshot, pc, time_ns);
 	struct place_entry wanted = { .key = { pc, module }, .place.site.module = module };
+	unsigned int hash = (unsigned int)(pc ^ pc >> 12);
 	struct place_entry *entry;
 
-	HASH_FIND(hh, map->places, &wanted.key, sizeof(wanted.key), entry);
+	HASH_FIND_BYHASHVALUE(hh, map->places, wanted.key, sizeof(wanted.key), hash, entry);
 	if (entry)
 		return &entry->place;
 	entry = xmemdup(&wanted, sizeof(wanted));
 	if (module != NO_INDEX)
 		describe(map, pc, &entry->place);
-	HASH_ADD(hh, map->places, key, sizeof(entry->key), entry);
+	HASH_ADD_BYHASHVALUE(hh, map->places, key, sizeof(entry->key), hash, entry);
 	return &entry->place;
 }
 

@@ -40,7 +40,7 @@ static void add_arguments(struct gathering *gathering)
 
 		if (caller->site.runtime || (!enters && calls >= NEAREST_CALLS))
 			continue;
-		for (uint8_t argument = 0; argument < (enters ? 4 : 2); argument++)
+		for (uint8_t argument = 0, count = enters ? 4 : 2; argument < count; argument++)
 			trace_argument(gathering, i, argument);
 		calls++;
 	}

@@ -35,7 +35,7 @@ static json_t *encode_string(const char *text)
 {
 	json_t *json = text ? json_string(text) : json_null();
 
-	if (json)
+	if (json || !text)
 		return json;
 	json = json_array();
 	for (; *text; text++)
