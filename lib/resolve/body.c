@@ -205,6 +205,27 @@ static bool entered_from_another_part(const struct body *body, struct range part
 	return false;
 }
 
+/* A cold part that never jumps back has only its name to say whose it is. */
+static struct body *read_owner(struct decoder *decoder, uint64_t address)
+{
+	struct body *body = NULL;
+	symbol_vec owners = { 0 };
+	struct symbol part;
+
+	if (elf_file_symbol_at(decoder->file, address, &part) || !strstr(part.name, ".cold"))
+		return NULL;
+
+	CLEANUP(free) char *name = xstrndup(part.name, strstr(part.name, ".cold") - part.name);
+
+	elf_file_find_symbols(decoder->file, (const char *[]){ name }, 1, &owners);
+	for (size_t i = 0; !body && i < owners.count && i < BODY_MAX_PARTS; i++)
+		if (body_read(decoder, owners.items[i].address, &body) == 0 &&
+		    !body_covers(body, address))
+			body_free(TAKE(body));
+	vec_free(&owners);
+	return body;
+}
+
 int body_read_around(struct decoder *decoder, uint64_t address, struct body **body)
 {
 	struct unwind_rule rule;
@@ -216,6 +237,9 @@ int body_read_around(struct decoder *decoder, uint64_t address, struct body **bo
 	/* A signal trampoline's entry starts a byte early, inside some other instruction. */
 	if (unwind_rule_read(decoder->file, address, &rule) == 0 && rule.signal_frame)
 		return -EILSEQ;
+	*body = read_owner(decoder, address);
+	if (*body)
+		return 0;
 	*body = body_from(decoder, range);
 	vec_for_each(part, &(*body)->parts) {
 		if (frame_state_at(decoder, part->start) != FRAME_BUILT &&

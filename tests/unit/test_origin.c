@@ -85,6 +85,17 @@ TEST(loops_cold_parts_and_fatal_calls_hide_nothing)
 	expect(X86_64, "in_cold_part", "mov ecx", "r8 *rdi *arg:rdi");
 }
 
+TEST(a_cold_part_is_found_by_its_name)
+{
+	FIXTURE(file, "code/x86_64-named.so");
+	origin_vec origins = { 0 };
+
+	assert_int_equal(origins_of_fault(file, code_fixture_find(file, "named_cold", "jne").target,
+					  &origins),
+			 0);
+	expect_origins(file, &origins, "r8 *rdi *arg:rdi");
+}
+
 TEST(other_kinds_of_operand)
 {
 	expect(X86_64, "divides", "div", "rcx *rdi+4 *arg:rdi+4");
@@ -262,6 +273,7 @@ int main(void)
 		cmocka_unit_test(spills_are_followed_unless_a_callee_may_change_them),
 		cmocka_unit_test(what_holds_on_one_way_only_is_not_certain),
 		cmocka_unit_test(loops_cold_parts_and_fatal_calls_hide_nothing),
+		cmocka_unit_test(a_cold_part_is_found_by_its_name),
 		cmocka_unit_test(other_kinds_of_operand),
 		cmocka_unit_test(calls_name_only_what_survives_them),
 		cmocka_unit_test(compiled_code_leads_back_to_the_argument),

@@ -283,6 +283,13 @@ function in_cold_part
 	ret
 done in_cold_part
 
+function named_cold
+	mov r8, [rdi]
+	test esi, esi
+	jne named_cold.cold
+	ret
+done named_cold
+
 function divides
 	mov ecx, [rdi + 4]
 	xor edx, edx
@@ -334,6 +341,12 @@ part .Lcold_fault
 	mov ecx, [r8]
 	jmp .Lrejoin
 	.cfi_endproc
+
+	.type named_cold.cold, @function
+part named_cold.cold
+	mov ecx, [r8]
+	ret
+done named_cold.cold
 
 	.section .rodata
 .Lloop_table:
