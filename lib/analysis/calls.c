@@ -30,15 +30,6 @@ static bool is_in_slot(const struct snapshot *snapshot, const struct thread_evid
 	       word == call->return_address;
 }
 
-static bool may_have_been_repeated(const struct snapshot *snapshot, const struct event *event)
-{
-	vec_for_each(gap, &snapshot->record.gaps)
-		if ((gap->probe == event->probe || gap->probe == NO_INDEX) &&
-		    gap_hides(gap, event->time_ns, snapshot_moment(snapshot)))
-			return true;
-	return false;
-}
-
 /* The same frame, but the later call found the object dead: they were made one after the other. */
 static bool was_followed(const struct thread_evidence *thread, const struct call *call)
 {
@@ -65,7 +56,7 @@ void analysis_find_open_calls(const struct snapshot *snapshot, struct thread_evi
 			continue;
 		if (open.frame == NO_INDEX && !is_in_slot(snapshot, thread, call))
 			continue;
-		if (may_have_been_repeated(snapshot, &call->event))
+		if (record_may_lack(&snapshot->record, &call->event, snapshot_moment(snapshot)))
 			open.trust = CALL_DOUBTED;
 		else if (open.frame == NO_INDEX)
 			open.trust = CALL_IN_SLOT;

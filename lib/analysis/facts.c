@@ -141,6 +141,15 @@ bool gap_hides(const struct gap *gap, uint64_t from_ns, uint64_t to_ns)
 	       gap->from_ns <= to_ns && (!gap->to_ns || gap->to_ns >= from_ns);
 }
 
+bool record_may_lack(const struct record *record, const struct event *after, uint64_t now)
+{
+	vec_for_each(gap, &record->gaps)
+		if ((gap->probe == after->probe || gap->probe == NO_INDEX) &&
+		    gap_hides(gap, after->time_ns, now))
+			return true;
+	return false;
+}
+
 char *field_text(const struct probe *probe, const struct event *event, size_t index)
 {
 	const struct field *field = &probe->fields.items[index];

@@ -45,5 +45,8 @@ uint64_t object_birth(const struct object *object);
 /* Whether the gap may have hidden an event between the two times. */
 bool gap_hides(const struct gap *gap, uint64_t from_ns, uint64_t to_ns);
 
+/* Whether a later call to the same probe may have gone unseen. */
+bool record_may_lack(const struct record *record, const struct event *after, uint64_t now);
+
 /* A field as a person reads it; NULL if it could not be read. The caller frees it. */
 char *field_text(const struct probe *probe, const struct event *event, size_t index);

@@ -71,6 +71,20 @@ static bool may_precede_destroy(const struct inquiry *inquiry, const struct clue
 	return clue->load_pc && stack_holds(stack, clue->load_pc + 1, frame->site.end);
 }
 
+/* The function allocated the block itself, and did not go on to make this object in it. */
+static bool is_fresh_block(const struct inquiry *inquiry, const struct clue *clue, uint32_t index)
+{
+	const struct object *object = object_at(inquiry, index);
+	const struct event *first =
+		object_event(object, object->create == NO_INDEX ? object->destroy : object->create,
+			     inquiry->now);
+	const struct evidence_frame *frame = frame_at(inquiry, clue->allocated_frame);
+
+	return clue->allocated_pc && frame && first && first->tid == inquiry->tid &&
+	       !type_of(inquiry, index)->raw_memory &&
+	       !stack_holds(stack_of(inquiry, first), clue->allocated_pc, frame->site.end);
+}
+
 static bool is_on_a_stack(const struct inquiry *inquiry, uint64_t pointer)
 {
 	vec_for_each(thread, &inquiry->snapshot->threads)
@@ -142,6 +156,8 @@ static const char *find_doubt(const struct inquiry *inquiry, const struct clue *
 		return "the access was outside it";
 	if (destroy && is_on_a_stack(inquiry, object->pointer))
 		return "it lay on a stack, whose memory is reused all the time";
+	if (destroy && is_fresh_block(inquiry, clue, index))
+		return "the pointer came from a new allocation at the same address";
 	if (destroy && may_precede_destroy(inquiry, clue, destroy))
 		return "the value may have been read from it before the destroy";
 	return NULL;

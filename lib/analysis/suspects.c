@@ -29,6 +29,11 @@ static const char *say_holder(struct inquiry *inquiry, const struct clue *clue)
 
 const char *say_clue(struct inquiry *inquiry, const struct clue *clue)
 {
+	if (clue->getter)
+		return say(
+			inquiry,
+			"argument of the call to %s, from whose result the faulting operand came",
+			probe_of(inquiry, clue->getter)->symbol);
 	switch (clue->source) {
 	case CLUE_FAULT_ADDRESS:
 		return "the fault address";

@@ -65,8 +65,12 @@ struct clue {
 	bool certain;
 	bool indexed;
 	int64_t offset;
-	uint32_t load_frame; /* where it was dereferenced, if `loads` */
-	uint64_t load_pc;    /* and by which instruction, if a call came after it; else 0 */
+	uint32_t load_frame;	    /* where it was dereferenced, if `loads` */
+	uint64_t load_pc;	    /* and by which instruction, if a call came after it; else 0 */
+	const struct event *getter; /* the call on it whose result was used; may be NULL */
+	/* If it is what an allocator returned: to this address, in this frame. */
+	uint64_t allocated_pc;
+	uint32_t allocated_frame;
 };
 
 /* The whole of a library that the program counter or the fault address lies in. */

@@ -1,6 +1,7 @@
 #include "lib/report/trace.h"
 
 #include "lib/analysis/facts.h"
+#include "lib/base/text.h"
 #include "lib/base/vec.h"
 #include "lib/report/reach.h"
 
@@ -12,6 +13,7 @@ struct trace {
 	struct gathering *gathering;
 	struct thread_evidence *thread;
 	unsigned int questions_left;
+	size_t first_clue; /* of those that this trace has added */
 };
 
 /* The function that some origins were found in. */
@@ -222,6 +224,67 @@ static void follow_argument(struct trace *trace, const struct scope *scope, uint
 		ask_jumper(trace, above, place, reg, *clue);
 }
 
+static const struct event *latest_call_returning_to(const struct trace *trace, uint64_t pc)
+{
+	const struct record *record = &trace->gathering->snapshot->record;
+	const struct thread_record *thread = record_thread(record, trace->thread->thread->tid);
+	const struct event *found = NULL;
+
+	for (size_t i = 0; thread && i < thread->latest.count; i++) {
+		const struct event *event = &thread->latest.items[i];
+
+		if (event->stack != NO_INDEX && record->stacks.items[event->stack].pcs.count &&
+		    record->stacks.items[event->stack].pcs.items[0] == pc &&
+		    event->first_ns <= trace->gathering->now)
+			found = event;
+	}
+	return found && !record_may_lack(record, found, trace->gathering->now) ? found : NULL;
+}
+
+/* A getter on a dead object returns rubbish, and what one returned earlier may have died with it.
+ */
+static void add_getter(struct trace *trace, struct clue clue, uint64_t return_address)
+{
+	const struct snapshot *snapshot = trace->gathering->snapshot;
+	const struct event *event = latest_call_returning_to(trace, return_address);
+
+	if (!event || event->object == NO_INDEX ||
+	    snapshot->record.catalog.probes.items[event->probe].kind != EVENT_USE ||
+	    snapshot->record.objects.items[event->object].destroy == NO_INDEX)
+		return;
+	if (!(event->flags & EVENT_STALE) && clue.loads)
+		return;
+	add_clue(trace,
+		 (struct clue){ .source = CLUE_OPERAND,
+				.frame = clue.frame,
+				.reg = NO_REGISTER,
+				.certain = clue.certain && (event->flags & EVENT_STALE),
+				.getter = event },
+		 event->pointer, true);
+}
+
+static void follow_result(struct trace *trace, const struct scope *scope, const struct clue *link,
+			  uint64_t return_address)
+{
+	struct gathering *gathering = trace->gathering;
+	struct evidence_frame call = { .frame.pc = return_address, .site.module = scope->module };
+	struct code_target target;
+
+	if (link->source == CLUE_OPERAND)
+		add_getter(trace, *link, return_address);
+	if (!reach_call_target(gathering->map, &call, &target) || !target.symbol ||
+	    !text_matches_any(&gathering->snapshot->record.catalog.allocators, target.symbol))
+		return;
+	for (size_t i = trace->first_clue; i < gathering->evidence->clues.count; i++) {
+		struct clue *clue = &gathering->evidence->clues.items[i];
+
+		if (clue->loads == link->loads && clue->offset <= link->offset && !clue->getter) {
+			clue->allocated_pc = return_address;
+			clue->allocated_frame = scope->frame;
+		}
+	}
+}
+
 /* Frees the origins. */
 static void follow(struct trace *trace, const struct scope *scope, const struct clue *inner,
 		   origin_vec *origins)
@@ -251,6 +314,8 @@ static void follow(struct trace *trace, const struct scope *scope, const struct 
 
 		if (origin->kind == ORIGIN_ARGUMENT)
 			follow_argument(trace, scope, origin->reg, &clue);
+		else if (origin->kind == ORIGIN_RESULT)
+			follow_result(trace, scope, &clue, bias + origin->address);
 		else if (value_of(trace, scope, origin, bias, &value))
 			add_loaded(trace, inner, origin, clue, value);
 	}
@@ -292,7 +357,8 @@ static bool is_plain_null(const origin_vec *origins)
 	bool in_slot = false;
 
 	vec_for_each(origin, origins) {
-		if (origin->loads || origin->kind == ORIGIN_ARGUMENT)
+		if (origin->loads || origin->kind == ORIGIN_ARGUMENT ||
+		    origin->kind == ORIGIN_RESULT)
 			return false;
 		in_slot |= origin->kind == ORIGIN_STACK_SLOT;
 	}
@@ -304,7 +370,7 @@ void trace_operand(struct gathering *gathering)
 	struct evidence *evidence = gathering->evidence;
 	const struct fault *fault = &gathering->snapshot->fault;
 	struct trace trace = { gathering, &evidence->threads.items[evidence->focus],
-			       OPERAND_QUESTIONS };
+			       OPERAND_QUESTIONS, evidence->clues.count };
 	const struct evidence_frame *frame = trace.thread->frames.items;
 	const struct mapped_file *mapped = readable(&trace, frame->site.module);
 	struct scope scope = { 0, frame->site.module, &gathering->regs[0], false };
@@ -325,7 +391,7 @@ void trace_argument(struct gathering *gathering, uint32_t frame, uint8_t argumen
 {
 	struct evidence *evidence = gathering->evidence;
 	struct trace trace = { gathering, &evidence->threads.items[evidence->focus],
-			       ARGUMENT_QUESTIONS };
+			       ARGUMENT_QUESTIONS, evidence->clues.count };
 	struct clue clue = {
 		.source = CLUE_ARGUMENT, .frame = frame, .argument = argument, .certain = true
 	};
