@@ -37,8 +37,9 @@ struct thread_struct {
 	(*(address) = (regs)[REG_LINK] & (~0ULL >> (64 - USER_ADDRESS_BITS)))
 
 /* If these 8 bytes of code could be `adrp; ldr reg, [page + offset]`, the variable; otherwise 0. */
-#define variable_read_by(code, address) \
-	(((code) & 0xffc000009f000000) == 0xf940000090000000 ? \
-		 ((address) & ~0xfffULL) + ((__s64)((code) >> 5 << 45) >> 45 << 14) + \
-			 (((code) >> 29 & 3) << 12) + (((code) >> 42 & 0xfff) << 3) : 0)
+#define variable_read_by(code, address)                                                            \
+	(((code)&0xffc000009f000000) == 0xf940000090000000                                         \
+		 ? ((address) & ~0xfffULL) + ((__s64)((code) >> 5 << 45) >> 45 << 14) +            \
+			   (((code) >> 29 & 3) << 12) + (((code) >> 42 & 0xfff) << 3)              \
+		 : 0)
 #endif

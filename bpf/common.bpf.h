@@ -155,7 +155,7 @@ __noinline int hold(__u32 pid)
 {
 	struct wire_process *process = tree_mode ? bpf_map_lookup_elem(&processes, &pid) : NULL;
 
-	if (!process)
+	if (!process || state.stopping)
 		return 0;
 	process->holding = true;
 	if (bpf_send_signal_thread(SIGSTOP))

@@ -78,7 +78,8 @@ __noinline int end_dump(struct dump *dump, __u32 kind, struct signal_info *info)
 	if (!dump)
 		return 0;
 
-	struct wire_process *process = bpf_map_lookup_elem(&processes, &dump->header.pid);
+	__u32 pid = dump->header.pid;
+	struct wire_process *process = bpf_map_lookup_elem(&processes, &pid);
 	struct wire_fault *record = bpf_ringbuf_reserve(&crashes, sizeof(*record), 0);
 
 	if (!record) {

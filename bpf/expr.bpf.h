@@ -53,12 +53,8 @@ static __always_inline __u64 pop_below(struct machine *machine)
 	return *ROW(machine->stack, --machine->depth);
 }
 
-/* Global, so that the verifier walks each opcode once and not every sequence of them. */
-__noinline int step(struct machine *machine)
+static __always_inline int step(struct machine *machine)
 {
-	if (!machine)
-		return STEP_UNREADABLE;
-
 	struct expr_insn insn = *ROW(tables.code, machine->next++);
 	__u64 top = machine->value;
 	__u32 unused_bits = (64 - insn.imm) & 63;
@@ -111,7 +107,10 @@ __noinline int step(struct machine *machine)
 	return STEP_MORE;
 }
 
-/* Leaves the result in machine->value if it returns STEP_DONE. */
+/*
+ * Leaves the result in machine->value if it returns STEP_DONE. The verifier does not track what a
+ * global function's argument points to, so it walks each opcode and not every sequence of them.
+ */
 __noinline int evaluate(struct machine *machine, __u32 expr)
 {
 	if (!machine)

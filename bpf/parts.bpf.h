@@ -364,7 +364,8 @@ __noinline int dump_identity(struct dump *dump)
 
 __noinline int dump_abort_message(struct dump *dump)
 {
-	__u64 *variable = dump ? bpf_map_lookup_elem(&abort_messages, &dump->header.pid) : NULL;
+	__u32 pid = dump ? dump->header.pid : 0;
+	__u64 *variable = bpf_map_lookup_elem(&abort_messages, &pid);
 	__u64 message = 0;
 
 	if (!variable || bpf_probe_read_user(&message, sizeof(message), (void *)*variable) ||

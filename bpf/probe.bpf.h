@@ -15,16 +15,13 @@
 /* Not an LRU map: a call that we cannot remember must be counted, not forgotten in silence. */
 MAP(calls, HASH, 8192, struct wire_call_key, struct wire_call);
 
-__noinline int run_rules(struct hit *hit, __u32 first, __u32 count)
+static __always_inline void run_rules(struct hit *hit, const struct wire_function *function)
 {
-	if (!hit)
-		return 0;
 #pragma nounroll
-	for (__u32 i = 0; i < WIRE_RULES_PER_FUNCTION && i < count; i++) {
-		hit->rule = first + i;
+	for (__u32 i = 0; i < WIRE_RULES_PER_FUNCTION && i < function->rule_count; i++) {
+		hit->rule = function->first_rule + i;
 		run_rule(hit);
 	}
-	return 0;
 }
 
 /* 0 if there is no answer yet. Two loops, since one long one would exhaust the verifier. */
@@ -99,8 +96,7 @@ static __always_inline void enter(struct hit *hit, const __u64 *regs, const stru
 }
 
 /* Exits are shared with whatever else jumps there, and landings with other callees. */
-static __always_inline bool find_call(struct hit *hit, const __u64 *regs,
-				      const struct wire_site *site)
+static __always_inline bool find_call(struct hit *hit, const __u64 *regs, __u8 role, __u16 slide)
 {
 	struct wire_call_key key = call_key(hit);
 	const struct wire_call *call = bpf_map_lookup_elem(&calls, &key);
@@ -110,14 +106,14 @@ static __always_inline bool find_call(struct hit *hit, const __u64 *regs,
 
 	__u64 return_address = call->return_address;
 
-	if (site->role == WIRE_LANDING)
-		return_address = regs[REG_PC] - site->slide;
+	if (role == WIRE_LANDING)
+		return_address = regs[REG_PC] - slide;
 	else if (RETURN_ADDRESS_STAYS)
 		read_return_address(regs, hit->return_sp, &return_address);
 	if (return_address != call->return_address)
 		return false;
 	hit->machine.call = *call;
-	if (site->role != WIRE_ESCAPE)
+	if (role != WIRE_ESCAPE)
 		bpf_map_delete_elem(&calls, &key);
 	return true;
 }
@@ -145,18 +141,24 @@ int on_probe(void *context)
 	hit.cookie = cookie;
 	hit.sp = regs[REG_SP];
 	hit.return_sp = hit.sp + site->return_sp_delta;
-	if (site->role == WIRE_ENTRY) {
+
+	__u8 role = site->role;
+
+	if (role == WIRE_ENTRY) {
 		enter(&hit, regs, site, function);
-	} else if (!find_call(&hit, regs, site)) {
+		run_rules(&hit, function);
+		role = site->then;
+		hit.flags = 0;
+	}
+	if (role == WIRE_ENTRY || !find_call(&hit, regs, role, site->slide))
 		return 0;
-	} else if (site->role == WIRE_ESCAPE) {
+	if (role == WIRE_ESCAPE) {
 		tell(&hit, WIRE_ESCAPED, site->function, hit.machine.call.return_address);
 		return 0;
-	} else {
-		hit.returning = true;
-		hit.machine.ret[0] = regs[REG_RESULT];
-		hit.machine.ret[1] = regs[REG_RESULT2];
 	}
-	run_rules(&hit, function->first_rule, function->rule_count);
+	hit.returning = true;
+	hit.machine.ret[0] = regs[REG_RESULT];
+	hit.machine.ret[1] = regs[REG_RESULT2];
+	run_rules(&hit, function);
 	return 0;
 }

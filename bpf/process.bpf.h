@@ -67,7 +67,7 @@ int on_page_fault(void *context)
 }
 
 SEC("tp_btf/sched_process_exec")
-int BPF_PROG(on_exec, struct task_struct *task)
+int BPF_PROG(on_exec, struct task_struct *task, int old_tid)
 {
 	__u32 pid = current_pid();
 	struct wire_process *process = watched(pid);
@@ -76,7 +76,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		return 0;
 	*process = (struct wire_process){ .code_pages = task->mm->exec_vm };
 	bpf_map_delete_elem(&abort_messages, &pid);
-	notify(pid, WIRE_EXECED, 0, 0);
+	notify(pid, WIRE_EXECED, 0, old_tid != task->pid);
 	hold(pid);
 	return 0;
 }

@@ -7,12 +7,14 @@
 #define EVENT_STACK_BYTES (64 << 10)
 #define UNKNOWN_STACK_BYTES (16 << 10)
 
+/* With the frames of the functions below, this takes all 512 bytes that older kernels allow. */
 struct hit {
 	struct machine machine;
 	struct wire_header header;
 	__u64 sp;
 	__u64 return_sp;
 	__u64 pointer;
+	__u64 ended_sp;
 	union wire_cookie cookie;
 	__u16 rule;
 	__u8 moment;
@@ -24,11 +26,26 @@ struct hit {
  * Pointers that were lately destroyed or handed over. A use of one gets a stack, which shows the
  * daemon whether it came from inside the destroy. It is only a hint, so collisions may overwrite.
  */
-__u64 tombstones[1 << 15];
+static struct tombstone {
+	__u64 pointer;
+	__u64 return_sp;
+	__u64 return_address;
+} tombstones[1 << 14];
 
-static __always_inline __u64 *tombstone(__u64 pointer)
+static __always_inline struct tombstone *tombstone(__u64 pointer)
 {
-	return ROW(tombstones, pointer * 0x9e3779b97f4a7c15ULL >> 49);
+	return ROW(tombstones, pointer * 0x9e3779b97f4a7c15ULL >> 50);
+}
+
+/* Another thread's stack cannot be unwound from here, but an overwritten slot proves a return. */
+static __always_inline bool burial_ended(const struct tombstone *stone)
+{
+	__u64 slot = 0;
+
+	if (!RETURN_ADDRESS_STAYS)
+		return false;
+	bpf_probe_read_user(&slot, sizeof(slot), (void *)(stone->return_sp - sizeof(slot)));
+	return slot != stone->return_address;
 }
 
 struct told_key {
@@ -61,10 +78,11 @@ __noinline int tell(struct hit *hit, __u32 kind, __u32 index, __u64 address)
 		return 0;
 
 	struct told_key key = { hit->cookie, address, index };
+	__u8 yes = true;
 
 	if (bpf_map_lookup_elem(&told, &key) || !notify(hit->header.pid, kind, index, address))
 		return 0;
-	bpf_map_update_elem(&told, &key, &hit->flags, BPF_ANY);
+	bpf_map_update_elem(&told, &key, &yes, BPF_ANY);
 	return hold(hit->header.pid);
 }
 
@@ -131,6 +149,7 @@ static __always_inline int emit_stack_in(struct hit *hit, __u64 room, __u64 size
 
 	if (!record)
 		return false;
+	record->ended_sp = hit->ended_sp;
 	record->stack.address = stack_start(hit->sp);
 	record->stack.size = size;
 	copy_regs(record->stack.regs, bpf_get_current_task_btf());
@@ -159,18 +178,23 @@ static __always_inline int emit_with_stack(struct hit *hit)
 
 static __always_inline bool deserves_stack(struct hit *hit, __u16 flags)
 {
-	__u64 *stone = tombstone(hit->pointer);
+	struct tombstone *stone = tombstone(hit->pointer);
+	bool buried = hit->pointer && stone->pointer == hit->pointer;
 
-	if (flags & WIRE_RULE_BURIES)
-		*stone = hit->pointer;
-	else if ((flags & WIRE_RULE_CREATES) && *stone == hit->pointer)
-		*stone = 0;
-	if (hit->flags & WIRE_SAME_STACK)
-		return false;
-	return (flags & WIRE_RULE_STACK) || (hit->pointer && *stone == hit->pointer);
+	hit->ended_sp = 0;
+	if (buried && (flags & WIRE_RULE_CREATES))
+		stone->pointer = 0;
+	else if (buried && burial_ended(stone))
+		hit->ended_sp = stone->return_sp;
+	/* A destroy that is nested in another leaves the outer one's stone. */
+	if ((flags & WIRE_RULE_BURIES) &&
+	    (!buried || hit->ended_sp || hit->return_sp > stone->return_sp))
+		*stone = (struct tombstone){ hit->pointer, hit->return_sp,
+					     hit->machine.call.return_address };
+	return !(hit->flags & WIRE_SAME_STACK) && (buried || (flags & WIRE_RULE_STACK));
 }
 
-/* The rule applies if this is true. A create that could not be read is a create lost. */
+/* A create that could not be read is a create lost. */
 static __always_inline bool has_value(struct hit *hit, const struct wire_rule *rule, __u16 expr)
 {
 	int result = evaluate(&hit->machine, expr);

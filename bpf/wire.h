@@ -61,7 +61,9 @@ struct wire_site {
 	__u8 role;
 	__u8 stepped;
 	__s32 return_sp_delta;
-	__u32 slide;
+	__u16 slide;
+	__u8 then; /* an entry that is an exit or escape too: that role */
+	__u8 pad;
 	__u8 arg_words[8];
 };
 WIRE_SIZE_IS(wire_site, 20);
@@ -146,6 +148,7 @@ struct wire_state {
 	__u32 notices_lost;
 	__u32 crashes_lost;
 	__u32 calls_full;
+	__u32 stopping; /* hold nothing more */
 };
 
 /* A call whose result is awaited. Not keyed by thread: a coroutine may return on another. */
@@ -232,6 +235,7 @@ struct wire_valued_event {
 
 struct wire_stack_event {
 	struct wire_valued_event valued;
+	__u64 ended_sp; /* the return_sp of the pointer's destroy, if that call is over */
 	struct wire_stack stack;
 };
 
@@ -240,7 +244,7 @@ struct wire_stack_event {
 enum wire_notice_kind {
 	WIRE_FORKED,  /* the header is the parent's; value: the child */
 	WIRE_VFORKED, /* the same, for a child that shares its memory */
-	WIRE_EXECED,
+	WIRE_EXECED,  /* value: the thread that called it was not the leader */
 	WIRE_THREAD_EXITED,
 	WIRE_EXITED, /* value: the wait status */
 	WIRE_MOVED,  /* to another cgroup; it need not be watched */

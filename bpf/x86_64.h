@@ -33,6 +33,6 @@ struct thread_struct {
 	bpf_probe_read_user(address, 8, (const void *)((return_sp)-8))
 
 /* If these 8 bytes of code could be `mov reg, [rip + offset]`, the variable; otherwise 0. */
-#define variable_read_by(code, address) \
-	(((code) & 0xc7fffb) == 0x058b48 ? (address) + 7 + (__s32)((code) >> 24) : 0)
+#define variable_read_by(code, address)                                                            \
+	(((code)&0xc7fffb) == 0x058b48 ? (address) + 7 + (__s32)((code) >> 24) : 0)
 #endif
