@@ -1,0 +1,149 @@
+#include "daemon/worker/worker.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/vfs.h>
+#include <sys/wait.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+
+#define IDLE_NS (3 * NS_PER_S)
+#define HOST_DEBUG_FOLDER "/usr/lib/debug"
+
+static int start(struct worker *worker)
+{
+	char *const arguments[] = { "obsd", WORKER_FLAG, NULL };
+	char *const environment[] = { NULL };
+	posix_spawn_file_actions_t actions;
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+		return -errno;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, pair[1], STDIN_FILENO);
+	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+
+	pid_t pid;
+	int err = posix_spawn(&pid, "/proc/self/exe", &actions, NULL, arguments, environment);
+
+	posix_spawn_file_actions_destroy(&actions);
+	close(pair[1]);
+	if (err) {
+		close(pair[0]);
+		return -err;
+	}
+	*worker = (struct worker){ .pid = pid, .socket = pair[0] };
+	return 0;
+}
+
+void worker_retire(struct worker *worker)
+{
+	if (!worker->pid)
+		return;
+	close(worker->socket);
+	kill(worker->pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(worker->pid, NULL, 0));
+	worker->pid = 0;
+}
+
+void worker_retire_if_idle(struct worker *worker, uint64_t now_ns)
+{
+	if (now_ns > worker->last_used_ns + IDLE_NS)
+		worker_retire(worker);
+}
+
+/* The path comes from a tenant's file, so it must not get the worker anything but an ELF file. */
+static int open_elf(int root_fd, const char *path)
+{
+	CLEANUP(close) int fd = file_open_in_root(root_fd, path);
+	struct statfs system;
+	char magic[SELFMAG];
+
+	if (fd < 0)
+		return fd;
+	if (fstatfs(fd, &system) < 0 || system.f_type == PROC_SUPER_MAGIC ||
+	    system.f_type == SYSFS_MAGIC || system.f_type == TRACEFS_MAGIC ||
+	    system.f_type == DEBUGFS_MAGIC || pread(fd, magic, SELFMAG, 0) != SELFMAG ||
+	    memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return -ENOEXEC;
+	return TAKE_FD(fd);
+}
+
+/* The operator may have installed on the host the debug files that a container lacks. */
+static int open_debug_file(int root_fd, const char *path)
+{
+	int fd = root_fd < 0 ? -ENOENT : open_elf(root_fd, path);
+
+	if (fd >= 0 || strncmp(path, HOST_DEBUG_FOLDER "/", sizeof(HOST_DEBUG_FOLDER)) != 0)
+		return fd;
+
+	CLEANUP(close) int folder = open(HOST_DEBUG_FOLDER, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return folder < 0 ? -ENOENT : open_elf(folder, path + sizeof(HOST_DEBUG_FOLDER));
+}
+
+static int grant(int socket, const struct message *wish, const struct worker_access *access,
+		 uint64_t deadline_ns)
+{
+	CLEANUP(close) int fd = -EPERM;
+
+	if (wish->kind == MESSAGE_OPEN_DEBUG_FILE)
+		fd = open_debug_file(access->root_fd, wish->body);
+	else if (wish->kind == MESSAGE_OPEN_MODULE && access->open_module)
+		fd = access->open_module(access->context, (uint32_t)wish->value);
+
+	struct message reply = { .kind = MESSAGE_REPLY, .value = fd < 0 ? fd : 0, .fd = fd };
+
+	return channel_send(socket, &reply, deadline_ns);
+}
+
+static int converse(int socket, const struct message *request, const struct worker_access *access,
+		    uint64_t deadline_ns, struct message *reply)
+{
+	int err = channel_send(socket, request, deadline_ns);
+
+	while (!err) {
+		CLEANUP(message_clear) struct message message = NO_MESSAGE;
+
+		err = monotonic_ns() > deadline_ns ? -ETIMEDOUT
+						   : channel_receive(socket, deadline_ns, &message);
+		if (!err && message.kind == MESSAGE_REPLY) {
+			*reply = message;
+			message = NO_MESSAGE;
+			break;
+		}
+		if (!err)
+			err = grant(socket, &message, access, deadline_ns);
+	}
+	return err;
+}
+
+int worker_call(struct worker *worker, const struct message *request,
+		const struct worker_access *access, uint64_t timeout_ns, struct message *reply)
+{
+	/* One that was killed while it was idle is no fault of this request's file. */
+	if (worker->pid && waitpid(worker->pid, NULL, WNOHANG) == worker->pid) {
+		close(worker->socket);
+		worker->pid = 0;
+	}
+
+	int err = worker->pid ? 0 : start(worker);
+
+	if (err)
+		return err;
+	if (converse(worker->socket, request, access, monotonic_ns() + timeout_ns, reply)) {
+		worker_retire(worker);
+		return -ECHILD;
+	}
+	worker->last_used_ns = monotonic_ns();
+	return reply->value < 0 ? reply->value : 0;
+}
