@@ -1,0 +1,9 @@
+/* Records of the crash ring, put together into sightings. */
+#pragma once
+
+#include "daemon/capture/state.h"
+
+void faults_deliver(struct capture *capture, const struct wire_header *record);
+
+/* Drops the parts, older than `before_ns`, of dumps whose last record was lost. */
+void faults_drop_orphans(struct capture *capture, uint64_t before_ns);

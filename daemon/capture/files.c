@@ -1,0 +1,162 @@
+#include "daemon/capture/files.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <utlist.h>
+#include <zlib.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/base/vec.h"
+
+#define UNREFERENCED_KEPT 1024
+
+static void destroy(struct file *file)
+{
+	struct files *files = file->files;
+
+	files->forget(files->context, file);
+	DL_DELETE(files->unreferenced, file);
+	HASH_DEL(files->files, file);
+	files->unreferenced_count--;
+	free(file->path);
+	free(file);
+}
+
+struct file *file_ref(struct file *file)
+{
+	if (file)
+		file->references++;
+	return file;
+}
+
+void file_unref(struct file *file)
+{
+	if (!file || --file->references)
+		return;
+
+	struct files *files = file->files;
+
+	close(TAKE_FD(file->fd));
+	DL_APPEND(files->unreferenced, file);
+	if (++files->unreferenced_count > UNREFERENCED_KEPT)
+		destroy(files->unreferenced);
+}
+
+/* Overlay file systems put bits of their own in the upper half of an inode number. */
+static bool identify(int fd, const struct mapped_region *region, struct file_key *key)
+{
+	const char *name = text_base_name(region->path);
+	struct statx status;
+
+	if (fd < 0 ||
+	    statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &status) < 0 ||
+	    !S_ISREG(status.stx_mode) || (uint32_t)status.stx_ino != (uint32_t)region->inode)
+		return false;
+	*key = (struct file_key){
+		.device = (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor,
+		.inode = status.stx_ino,
+		.size = status.stx_size,
+		.mtime_ns = status.stx_mtime.tv_sec * NS_PER_S + status.stx_mtime.tv_nsec,
+		.name_hash = crc32_z(0, (const Bytef *)name, strlen(name)),
+	};
+	return true;
+}
+
+static int locate(uint32_t pid, const struct root *root, const struct mapped_region *region,
+		  struct file_key *key)
+{
+	char path[96];
+
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, region->start,
+		 region->end);
+
+	CLEANUP(close) int mapped = open(path, O_PATH | O_CLOEXEC);
+
+	if (identify(mapped, region, key))
+		return TAKE_FD(mapped);
+
+	CLEANUP(close) int named = root ? file_open_in_root(root->fd, region->path) : -1;
+
+	return identify(named, region, key) ? TAKE_FD(named) : -1;
+}
+
+struct file *files_open(struct files *files, uint32_t pid, const struct root *root,
+			const struct mapped_region *region)
+{
+	struct file_key key;
+	struct file *file;
+	CLEANUP(close) int located = locate(pid, root, region, &key);
+
+	if (located < 0)
+		return NULL;
+	HASH_FIND(hh, files->files, &key, sizeof(key), file);
+	if (file && file->references)
+		return file_ref(file);
+
+	int fd = file_reopen(located);
+
+	if (fd < 0)
+		return NULL;
+	if (file) {
+		DL_DELETE(files->unreferenced, file);
+		files->unreferenced_count--;
+	} else {
+		file = xnew(struct file);
+		file->key = key;
+		file->files = files;
+		file->path = xstrdup(region->path);
+		HASH_ADD(hh, files->files, key, sizeof(key), file);
+	}
+	file->fd = fd;
+	return file_ref(file);
+}
+
+struct root *files_open_root(struct files *files, uint32_t pid)
+{
+	struct statx status;
+	struct root *root;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/root", pid);
+
+	CLEANUP(close) int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID,
+			    &status) < 0)
+		return NULL;
+
+	struct root_key key = { status.stx_mnt_id, status.stx_ino };
+
+	HASH_FIND(hh, files->roots, &key, sizeof(key), root);
+	if (!root) {
+		root = xnew(struct root);
+		*root = (struct root){ .key = key, .files = files, .fd = TAKE_FD(fd) };
+		HASH_ADD(hh, files->roots, key, sizeof(key), root);
+	}
+	return root_ref(root);
+}
+
+struct root *root_ref(struct root *root)
+{
+	if (root)
+		root->references++;
+	return root;
+}
+
+void root_unref(struct root *root)
+{
+	if (!root || --root->references)
+		return;
+	HASH_DEL(root->files->roots, root);
+	close(root->fd);
+	free(root);
+}
+
+void files_free(struct files *files)
+{
+	while (files->unreferenced)
+		destroy(files->unreferenced);
+}
