@@ -135,7 +135,7 @@ uint64_t object_birth(const struct object *object)
 	return first ? first->first_ns : 0;
 }
 
-bool gap_hides(const struct gap *gap, uint64_t from_ns, uint64_t to_ns)
+bool gap_obscures(const struct gap *gap, uint64_t from_ns, uint64_t to_ns)
 {
 	return (gap->kind == GAP_LATE || gap->kind == GAP_LOST || gap->kind == GAP_THROTTLED) &&
 	       gap->from_ns <= to_ns && (!gap->to_ns || gap->to_ns >= from_ns);
@@ -145,7 +145,7 @@ bool record_may_lack(const struct record *record, const struct event *after, uin
 {
 	vec_for_each(gap, &record->gaps)
 		if ((gap->probe == after->probe || gap->probe == NO_INDEX) &&
-		    gap_hides(gap, after->time_ns, now))
+		    gap_obscures(gap, after->time_ns, now))
 			return true;
 	return false;
 }

@@ -43,7 +43,7 @@ const struct event *object_event(const struct object *object, uint32_t index, ui
 uint64_t object_birth(const struct object *object);
 
 /* Whether the gap may have hidden an event between the two times. */
-bool gap_hides(const struct gap *gap, uint64_t from_ns, uint64_t to_ns);
+bool gap_obscures(const struct gap *gap, uint64_t from_ns, uint64_t to_ns);
 
 /* Whether a later call to the same probe may have gone unseen. */
 bool record_may_lack(const struct record *record, const struct event *after, uint64_t now);

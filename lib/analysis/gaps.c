@@ -33,7 +33,7 @@ const struct gap *find_gap(const struct inquiry *inquiry, uint32_t type, enum ev
 			   uint64_t from_ns, uint64_t to_ns)
 {
 	vec_for_each(gap, &inquiry->record->gaps)
-		if (gap_hides(gap, from_ns, to_ns) &&
+		if (gap_obscures(gap, from_ns, to_ns) &&
 		    (gap->probe == NO_INDEX || gap_concerns(inquiry, gap, type, kind)))
 			return gap;
 	return NULL;
