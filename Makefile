@@ -53,7 +53,8 @@ $(BUILD)/obsd: $(call objects,obj,$(DAEMON_SOURCES)) $(BUILD)/libobsd.a
 
 $(BUILD)/obsctl: $(call objects,obj,$(CLI_SOURCES)) $(BUILD)/libobsd.a
 	$(call say,LINK,$@)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIB_LDLIBS) -o $@
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIB_LDLIBS) -o $@ \
+		'-Wl,--export-dynamic-symbol=obsd_doctor_*'
 
 clean: ## remove what was built
 	rm -rf $(BUILD)
