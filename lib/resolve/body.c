@@ -109,7 +109,7 @@ static void add_part(struct body *body, struct range part)
 		vec_sort(&body->nodes, compare_nodes);
 }
 
-/* Without a frame, only this tells a cold part from a function that is tail-called. */
+/* With no frame and no name, only this tells a cold part from a function that is tail-called. */
 static bool jumps_back(const struct body *body, struct range range)
 {
 	struct insn insn;
@@ -134,7 +134,7 @@ static void consider_target(struct body *body, uint64_t target)
 	if (body_covers(body, target) || callee_at(body->decoder, target).through_slot ||
 	    elf_file_function_at(body->decoder->file, target, &part.start, &part.end))
 		return;
-	if (target == part.start && frame_state_at(body->decoder, target) != FRAME_BUILT &&
+	if (target == part.start && function_starts_at(body->decoder, target) &&
 	    !jumps_back(body, part))
 		return;
 	vec_for_each(known, &body->parts)
