@@ -95,23 +95,31 @@ int db_file_create(const char *path, const struct stat *like, struct error *erro
 	return 0;
 }
 
-void db_file_align_journals(const char *path)
+static int align_journal(const char *name, const struct stat *database)
+{
+	struct stat journal;
+
+	if (lstat(name, &journal) < 0 || !S_ISREG(journal.st_mode))
+		return 0;
+	if (journal.st_gid != database->st_gid && lchown(name, -1, database->st_gid) < 0)
+		return -errno;
+	if (journal.st_mode != database->st_mode &&
+	    fchmodat(AT_FDCWD, name, database->st_mode & 0666, AT_SYMLINK_NOFOLLOW) < 0)
+		return -errno;
+	return 0;
+}
+
+int db_file_align_journals(const char *path)
 {
 	struct stat database;
+	int err = stat(path, &database) < 0 ? -errno : 0;
 
-	if (stat(path, &database) < 0)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(journal_suffixes); i++) {
+	for (size_t i = 0; !err && i < ARRAY_SIZE(journal_suffixes); i++) {
 		CLEANUP(free) char *name = xasprintf("%s%s", path, journal_suffixes[i]);
-		struct stat journal;
 
-		if (lstat(name, &journal) < 0 || !S_ISREG(journal.st_mode))
-			continue;
-		if (journal.st_gid != database.st_gid && lchown(name, -1, database.st_gid) < 0)
-			continue;
-		if (journal.st_mode != database.st_mode)
-			fchmodat(AT_FDCWD, name, database.st_mode & 0666, AT_SYMLINK_NOFOLLOW);
+		err = align_journal(name, &database);
 	}
+	return err;
 }
 
 bool db_file_needs_immutable(const char *path)

@@ -19,8 +19,8 @@ int db_file_lock_folder(const char *path);
  */
 int db_file_create(const char *path, const struct stat *like, struct error *error);
 
-/* Gives the journal files the mode and group of the database, as far as we may. */
-void db_file_align_journals(const char *path);
+/* Gives the journal files the mode and group of the database. */
+int db_file_align_journals(const char *path);
 
 /* Whether SQLite could read this database only by writing, which we may not, and has no need to. */
 bool db_file_needs_immutable(const char *path);

@@ -209,10 +209,12 @@ int store_set_group(struct store *store, gid_t group, struct error *error)
 {
 	const char *path = sqlite3_db_filename(store->db, "main");
 	struct stat status;
+	bool given =
+		stat(path, &status) == 0 && (status.st_gid == group || chown(path, -1, group) == 0);
+	int err = given ? db_file_align_journals(path) : -errno;
 
-	if (stat(path, &status) < 0 || (status.st_gid != group && chown(path, -1, group) < 0))
-		return error_set(error, -errno, "cannot give %s to group %u: %s", store->path,
-				 (unsigned)group, strerror(errno));
-	db_file_align_journals(path);
+	if (err)
+		return error_set(error, err, "cannot give %s to group %u: %s", store->path,
+				 (unsigned)group, strerror(-err));
 	return 0;
 }
