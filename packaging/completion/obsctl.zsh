@@ -35,24 +35,24 @@ _obsctl_add_options() {
 }
 
 _obsctl() {
-  local -a command=(${~words[1]}) help commands specs
+  local -a command=(${~words[1]}) help verbs specs
   local line
 
   while true; do
     help=("${(@f)$(_call_program help ${(q)command} --help 2>/dev/null)}")
     (( $#command < 3 && $help[(I)Commands:] )) || break
-    commands=()
+    verbs=()
     for line in "${(@)help[$help[(I)Commands:] + 1, -1]}"; do
       [[ -n $line ]] || break
-      [[ $line == '  '[a-z]* ]] && commands+=("${${=line}[1]}:${${line#  *  }## #}")
+      [[ $line == '  '[a-z]* ]] && verbs+=("${${=line}[1]}:${${line#  *  }## #}")
     done
     if (( CURRENT == 2 )); then
       [[ $PREFIX == -* ]] && break
-      _describe command commands
+      _describe command verbs
       return
     fi
     # Only a known command is run, so that completing never acts on what was typed.
-    (( $commands[(I)${(b)words[2]}:*] )) || return 1
+    (( $verbs[(I)${(b)words[2]}:*] )) || return 1
     command+=($words[2])
     shift words
     (( CURRENT-- ))

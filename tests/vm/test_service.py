@@ -36,10 +36,9 @@ class Service:
         return [json.loads(line) for line in found.stdout.splitlines()]
 
     def reload(self):
-        """Returns what the daemon had to say."""
-        before = len(self.log())
-        self.guest.run("systemctl", "reload", "obsd", check=False)
-        return eventually(lambda: "obsd: " in (said := self.log()[before:]) and said, "the reload")
+        before = self.log().count("obsd: reloaded")
+        self.guest.run("systemctl", "reload", "obsd")
+        eventually(lambda: self.log().count("obsd: reloaded") > before, "the reload")
 
     def assert_running(self):
         assert (self.show("ActiveState"), self.show("NRestarts")) == ("active", "0"), self.log()
@@ -112,7 +111,8 @@ def test_a_container_is_explained_across_reloads(guest, service, image):
     tenant.step("f")
 
     guest.sh(f"cp {CONFIG} /tmp/good.yaml; echo 'nonsense: 1' >>{CONFIG}")
-    assert "nonsense" in service.reload()
+    assert guest.run("systemctl", "reload", "obsd", check=False).returncode != 0
+    eventually(lambda: "nonsense" in service.log(), "the cause in the journal")
     guest.sh(f"cat /tmp/good.yaml >{CONFIG}")
     service.reload()
 
