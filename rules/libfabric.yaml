@@ -26,7 +26,7 @@ objects:
   fid_cntr: {size: 32}
   fid_wait: {size: 32}
   fid_poll: {size: 32}
-  fid_mr: {size: 40}
+  fid_mr: {size: 40, refs: 0}
   fi_context: {opaque: true}   # the program's own cookie for one operation
 
 functions:
@@ -134,8 +134,10 @@ probes:
   - {symbol: fi_close(wait),   event: destroy, object: fid_wait,   pointer: arg0, when: *ok}
   - {symbol: fi_close(poll),   event: destroy, object: fid_poll,   pointer: arg0, when: *ok}
 
-  # A registration cache hands one fid_mr to several callers, so a close proves no end. Programs
-  # that rely on that cache register for each message, which is why these are off.
+  # A registration cache hands one fid_mr to several callers, so it is counted. Programs that
+  # rely on that cache register for each message, which is why these are off.
+  - {symbol: [fi_mr_reg, fi_mr_regv], enabled: false, event: create, role: adopt, object: fid_mr, pointer: "*arg7", when: *ok}
+  - {symbol: fi_mr_regattr, enabled: false, event: create, role: adopt, object: fid_mr, pointer: "*arg3", when: *ok}
   - {symbol: [fi_mr_reg, fi_mr_regv], enabled: false, event: ref, object: fid_mr, pointer: "*arg7", when: *ok}
   - {symbol: fi_mr_regattr, enabled: false, event: ref, object: fid_mr, pointer: "*arg3", when: *ok}
   - {symbol: fi_close(mr), enabled: false, event: unref, object: fid_mr, pointer: arg0}

@@ -9,7 +9,7 @@ objects:
   ucp_worker: {size: 512}
   ucp_ep: {size: 48}
   ucp_listener: {size: 128}
-  ucp_mem: {}
+  ucp_mem: {refs: 0}
   ucp_rkey: {}
   ucp_request: {}
 
@@ -42,7 +42,8 @@ probes:
 
   # The rest may happen for each message, so it is off until asked for.
 
-  # The registration cache hands one handle to several callers, so an unmap proves no end.
+  # The registration cache hands one handle to several callers, so it is counted.
+  - {symbol: ucp_mem_map, enabled: false, event: create, role: adopt, object: ucp_mem, pointer: "*arg2", when: *ok}
   - {symbol: ucp_mem_map, enabled: false, event: ref, object: ucp_mem, pointer: "*arg2", when: *ok}
   - {symbol: ucp_mem_unmap, enabled: false, event: unref, object: ucp_mem, pointer: arg1}
 

@@ -1,0 +1,61 @@
+"""Debian's Python, embedded. The crash at exit is that of protobuf 3.2 to 3.6."""
+
+import pytest
+from harness import OBSCTL, events, functions, wait_for
+from real.libraries import UNMAP_FREED, assert_blames, assert_runs_clean, build
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cpython")
+    build(folder / "pools.so", "python_pools.cpp", "python3", "-shared", "-fPIC")
+    return build(folder / "host", "python_host.c", "python3-embed")
+
+
+@pytest.fixture(autouse=True)
+def module_path(monkeypatch, host):
+    monkeypatch.setenv("PYTHONPATH", str(host.parent))
+    monkeypatch.setenv("PYTHONHOME", "/usr")
+
+
+def assert_explains_the_exit(incident):
+    assert incident["verdict"]["kind"] == "exit-order"
+    assert "pool_map" in incident["verdict"]["summary"]
+    assert {"pool_dealloc", "Py_FinalizeEx", "stop_python"} <= set(functions(incident["backtrace"]))
+    assert [phase["symbol"] for phase in incident["phases"]][-2:] == ["exit", "Py_FinalizeEx"]
+
+
+def test_finalizing_from_an_exit_handler_uses_a_destroyed_static(db, host):
+    incident = db.crash(*UNMAP_FREED, host, "at-exit")
+
+    assert_explains_the_exit(incident)
+    assert incident["outcome"] == "killed"
+
+
+def test_the_same_fault_hangs_in_the_second_of_two_handlers(db, host, cgroup):
+    run = cgroup.spawn(OBSCTL, "run", "--db", db.path, "--hang-timeout", "300ms", "--",
+                       *UNMAP_FREED, host, "at-exit-hang")
+    (incident,) = wait_for(lambda: db.path.exists() and db.incidents(), "the hang to be reported")
+
+    assert_explains_the_exit(incident)
+    assert incident["outcome"] == "hung"
+    assert run.poll() is None
+
+
+def test_a_call_into_python_after_it_was_finalized(db, host):
+    incident = db.crash(host, "finalized")
+
+    python = assert_blames(incident, "use-after-destroy", "interpreter", "Py_FinalizeEx",
+                           "stop_python")
+    assert events(python, "use")[-1]["symbol"] == "PyGILState_Ensure"
+
+
+def test_starting_again_and_finalizing_twice_are_no_violation(db, host):
+    assert_runs_clean(db, host, "correct")
+
+
+def test_a_crash_in_a_running_python_is_not_blamed_on_it(db):
+    incident = db.crash("/usr/bin/python3", "-c", "import ctypes; ctypes.string_at(1)")
+
+    assert incident["verdict"]["kind"] == "null-dereference"
+    assert "cpython" in incident["coverage"]["packs"]
