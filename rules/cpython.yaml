@@ -11,7 +11,7 @@ objects:
 probes:
   - {symbol: Py_InitializeFromConfig, optional: true, event: create, object: interpreter, pointer: "1"}
   - {symbol: Py_InitializeEx, optional: true, event: create, object: interpreter, pointer: "1"}
-  - symbol: [PyGILState_Ensure, PyRun_SimpleStringFlags, PyImport_ImportModule]
+  - symbol: [PyGILState_Ensure, PyRun_SimpleStringFlags]
     optional: true
     event: use
     object: interpreter

@@ -32,7 +32,7 @@ def assert_blames(incident, verdict, kind, function, caller):
     assert incident["verdict"]["kind"] == verdict, incident["verdict"]
     suspect = incident["suspects"][0]
     assert suspect["object"] == kind
-    ending = (events(suspect, "destroy") or events(suspect, "unref"))[-1]
+    ending = only_event(suspect, "destroy")
     assert ending["symbol"] == function
     assert caller in functions(ending["stack"])
     return suspect

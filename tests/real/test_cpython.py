@@ -35,7 +35,8 @@ def test_finalizing_from_an_exit_handler_uses_a_destroyed_static(db, host):
 def test_the_same_fault_hangs_in_the_second_of_two_handlers(db, host, cgroup):
     run = cgroup.spawn(OBSCTL, "run", "--db", db.path, "--hang-timeout", "300ms", "--",
                        *UNMAP_FREED, host, "at-exit-hang")
-    (incident,) = wait_for(lambda: db.path.exists() and db.incidents(), "the hang to be reported")
+    wait_for(lambda: db.obsctl("list").returncode == 0, "the hang to be reported")
+    (incident,) = db.incidents()
 
     assert_explains_the_exit(incident)
     assert incident["outcome"] == "hung"

@@ -1,5 +1,4 @@
 import pytest
-from harness import events
 from real.libraries import OVERWRITE_FREED, assert_blames, assert_runs_clean, build, only_event
 
 
@@ -13,7 +12,7 @@ def test_a_call_is_cancelled_after_its_last_unref(db, program):
 
     call = assert_blames(incident, "use-after-destroy", "grpc_call", "grpc_call_unref", "forget")
     assert only_event(call, "create")["symbol"] == "grpc_channel_create_call"
-    assert sum(event["count"] for event in events(call, "unref")) == 2
+    assert [event["event"] for event in call["events"]][-4:] == ["ref", "unref", "destroy", "use"]
 
 
 def test_tags_are_read_from_the_second_result_register(db, program):
