@@ -33,8 +33,8 @@ struct thread_struct {
 
 /* It is in the link register, perhaps signed, only until the function makes a call of its own. */
 #define RETURN_ADDRESS_STAYS 0
-#define read_return_address(regs, return_sp, address)                                              \
-	(*(address) = (regs)[REG_LINK] & (~0ULL >> (64 - USER_ADDRESS_BITS)))
+#define RETURN_ADDRESS(task, return_sp)                                                            \
+	(user_reg(task, REG_LINK) & (~0ULL >> (64 - USER_ADDRESS_BITS)))
 
 /* If these 8 bytes of code could be `adrp; ldr reg, [page + offset]`, the variable; otherwise 0. */
 #define variable_read_by(code, address)                                                            \

@@ -140,7 +140,12 @@ __noinline int notify(__u32 pid, __u32 kind, __u32 index, __u64 value)
 		__sync_fetch_and_add(&state.notices_lost, 1);
 		return false;
 	}
-	*notice = (struct wire_notice){ header_for(pid), kind, index, value };
+	notice->header.time_ns = bpf_ktime_get_ns();
+	notice->header.pid = pid;
+	notice->kind = kind;
+	notice->index = index;
+	notice->value = value;
+	notice->header.tid = current_tid();
 	bpf_ringbuf_submit(notice, kind == WIRE_THREAD_EXITED
 					   ? wake_when_filling(&notices, WIRE_NOTICE_RING_BYTES)
 					   : BPF_RB_FORCE_WAKEUP);

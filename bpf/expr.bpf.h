@@ -53,8 +53,12 @@ static __always_inline __u64 pop_below(struct machine *machine)
 	return *ROW(machine->stack, --machine->depth);
 }
 
-static __always_inline int step(struct machine *machine)
+/* Global, so that the verifier walks each opcode once and not every sequence of them. */
+__noinline int step(struct machine *machine)
 {
+	if (!machine)
+		return STEP_UNREADABLE;
+
 	struct expr_insn insn = *ROW(tables.code, machine->next++);
 	__u64 top = machine->value;
 	__u32 unused_bits = (64 - insn.imm) & 63;
@@ -107,22 +111,15 @@ static __always_inline int step(struct machine *machine)
 	return STEP_MORE;
 }
 
-/*
- * Leaves the result in machine->value if it returns STEP_DONE. The verifier does not track what a
- * global function's argument points to, so it walks each opcode and not every sequence of them.
- */
-__noinline int evaluate(struct machine *machine, __u32 expr)
+/* Leaves the result in machine->value if it returns STEP_DONE. */
+static __always_inline int evaluate(struct machine *machine, __u32 expr)
 {
-	if (!machine)
-		return STEP_UNREADABLE;
+	int result = STEP_MORE;
+
 	machine->next = expr;
 	machine->depth = 0;
 #pragma nounroll
-	for (int i = 0; i < EXPR_MAX_INSNS; i++) {
-		int result = step(machine);
-
-		if (result != STEP_MORE)
-			return result;
-	}
-	return STEP_UNREADABLE;
+	for (int i = 0; i < EXPR_MAX_INSNS && result == STEP_MORE; i++)
+		result = step(machine);
+	return result;
 }

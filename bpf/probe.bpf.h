@@ -15,15 +15,6 @@
 /* Not an LRU map: a call that we cannot remember must be counted, not forgotten in silence. */
 MAP(calls, HASH, 8192, struct wire_call_key, struct wire_call);
 
-static __always_inline void run_rules(struct hit *hit, const struct wire_function *function)
-{
-#pragma nounroll
-	for (__u32 i = 0; i < WIRE_RULES_PER_FUNCTION && i < function->rule_count; i++) {
-		hit->rule = function->first_rule + i;
-		run_rule(hit);
-	}
-}
-
 /* 0 if there is no answer yet. Two loops, since one long one would exhaust the verifier. */
 __noinline int poll_answer(__u32 meter, __u64 deadline_ns)
 {
@@ -71,94 +62,146 @@ static __always_inline struct wire_call_key call_key(const struct hit *hit)
 	return (struct wire_call_key){ hit->return_sp, hit->header.pid, hit->cookie.meter };
 }
 
-static __always_inline void enter(struct hit *hit, const __u64 *regs, const struct wire_site *site,
-				  const struct wire_function *function)
+static __always_inline const struct wire_site *site_of(const struct hit *hit)
 {
-	struct wire_call *call = &hit->machine.call;
+	return ROW(tables.sites, hit->cookie.site);
+}
 
-	call->entry_ns = hit->header.time_ns;
-	read_return_address(regs, hit->return_sp, &call->return_address);
-	/* The context may not be indexed by a variable, but it may be copied from. */
-#pragma unroll
-	for (int i = 0; i < REG_ARGS; i++)
-		if (function->args & 1 << i)
-			bpf_probe_read_kernel(&call->args[i], 8, regs + (site->arg_words[i] & 31));
-	if (function->args >> REG_ARGS)
-		bpf_probe_read_user(&call->args[REG_ARGS], sizeof(__u64[EXPR_MAX_ARGS - REG_ARGS]),
-				    (void *)hit->return_sp);
+static __always_inline const struct wire_function *function_of(const struct hit *hit)
+{
+	return ROW(tables.functions, site_of(hit)->function);
+}
 
+/* Counts the trap. False if no rule is to run. */
+__noinline int admit(struct hit *hit)
+{
+	if (!hit)
+		return false;
+
+	const struct wire_site *site = site_of(hit);
+	struct wire_meter *meter = meter_of(hit);
+
+	if (*ROW(tables.gates, hit->cookie.gate) != hit->cookie.generation || meter->muted)
+		return false;
+	__sync_fetch_and_add(ROW(*ROW(meter->traps, site->role != WIRE_ENTRY), site->stepped), 1);
+	if (!state.active)
+		state.active = true;
+	if (tree_mode && function_of(hit)->is_loader) {
+		on_loader(meter->pid, hit->cookie.meter);
+		return false;
+	}
+	hit->header = header_for(meter->pid);
+	hit->return_sp = hit->sp + site->return_sp_delta;
+	return true;
+}
+
+/* Before 6.2 a map's new value may not be read through a global function's argument. */
+static __always_inline void remember_call(struct hit *hit)
+{
+	static const struct wire_call blank;
 	struct wire_call_key key = call_key(hit);
+	struct wire_call *call = bpf_map_update_elem(&calls, &key, &blank, BPF_ANY)
+					 ? NULL
+					 : bpf_map_lookup_elem(&calls, &key);
 
-	if (function->awaits_return && bpf_map_update_elem(&calls, &key, call, BPF_ANY)) {
+	if (call) {
+		*call = hit->machine.call;
+	} else {
 		state.calls_full = true;
 		count_loss(hit);
 	}
 }
 
-/* Exits are shared with whatever else jumps there, and landings with other callees. */
-static __always_inline bool find_call(struct hit *hit, const __u64 *regs, __u8 role, __u16 slide)
+/* At an entry, reads the call's arguments. False elsewhere. */
+__noinline int enter(struct hit *hit)
 {
-	struct wire_call_key key = call_key(hit);
-	const struct wire_call *call = bpf_map_lookup_elem(&calls, &key);
-
-	if (!call)
+	if (!hit || site_of(hit)->role != WIRE_ENTRY)
 		return false;
 
-	__u64 return_address = call->return_address;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct wire_call *call = &hit->machine.call;
+	__u16 args = function_of(hit)->args;
 
-	if (role == WIRE_LANDING)
-		return_address = regs[REG_PC] - slide;
-	else if (RETURN_ADDRESS_STAYS)
-		read_return_address(regs, hit->return_sp, &return_address);
-	if (return_address != call->return_address)
-		return false;
-	hit->machine.call = *call;
-	if (role != WIRE_ESCAPE)
-		bpf_map_delete_elem(&calls, &key);
+	call->entry_ns = hit->header.time_ns;
+	call->return_address = RETURN_ADDRESS(task, hit->return_sp);
+#pragma unroll
+	for (int i = 0; i < REG_ARGS; i++)
+		if (args & 1 << i)
+			call->args[i] = user_reg(task, site_of(hit)->arg_words[i] & 31);
+	if (args >> REG_ARGS)
+		bpf_probe_read_user(&call->args[REG_ARGS], sizeof(__u64[EXPR_MAX_ARGS - REG_ARGS]),
+				    (void *)hit->return_sp);
+	if (function_of(hit)->awaits_return)
+		remember_call(hit);
 	return true;
 }
 
+/* Exits are shared with whatever else jumps there, and landings with other callees. */
+static __always_inline bool is_ending(const struct hit *hit, const struct wire_call *call,
+				      __u8 role)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (call->entry_ns < meter_of(hit)->unmuted_ns)
+		return false;
+	if (role == WIRE_LANDING)
+		return user_reg(task, REG_PC) - site_of(hit)->slide == call->return_address;
+	return !RETURN_ADDRESS_STAYS ||
+	       RETURN_ADDRESS(task, hit->return_sp) == call->return_address;
+}
+
+/* Where a remembered call returns, takes its arguments back and reads its result. */
+__noinline int leave(struct hit *hit)
+{
+	if (!hit)
+		return false;
+
+	const struct wire_site *site = site_of(hit);
+	__u8 role = site->role == WIRE_ENTRY ? site->then : site->role;
+	struct wire_call_key key = call_key(hit);
+	const struct wire_call *call =
+		role == WIRE_ENTRY ? NULL : bpf_map_lookup_elem(&calls, &key);
+
+	if (!call || !is_ending(hit, call, role))
+		return false;
+	if (role == WIRE_ESCAPE) {
+		tell(hit, WIRE_ESCAPED, site->function, call->return_address);
+		return false;
+	}
+	hit->machine.call = *call;
+	bpf_map_delete_elem(&calls, &key);
+	hit->machine.ret[0] = user_reg(bpf_get_current_task_btf(), REG_RESULT);
+	hit->machine.ret[1] = user_reg(bpf_get_current_task_btf(), REG_RESULT2);
+	hit->returning = true;
+	hit->flags = 0;
+	return true;
+}
+
+static __always_inline void run_rules(struct hit *hit)
+{
+	const struct wire_function *function = function_of(hit);
+
+#pragma nounroll
+	for (__u32 i = 0; i < WIRE_RULES_PER_FUNCTION && i < function->rule_count; i++) {
+		hit->rule = function->first_rule + i;
+		run_rule(hit);
+	}
+}
+
+/* The steps are functions of their own so that their frames do not add to the rules' stack. */
 SEC("uprobe")
 int on_probe(void *context)
 {
 	const __u64 *regs = context;
-	union wire_cookie cookie = { .bits = bpf_get_attach_cookie(context) };
-	const struct wire_site *site = ROW(tables.sites, cookie.site);
-	const struct wire_function *function = ROW(tables.functions, site->function);
-	struct wire_meter *meter = ROW(tables.meters, cookie.meter);
-
-	if (*ROW(tables.gates, cookie.gate) != cookie.generation || meter->muted)
-		return 0;
-	__sync_fetch_and_add(ROW(*ROW(meter->traps, site->role != WIRE_ENTRY), site->stepped), 1);
-	if (!state.active)
-		state.active = true;
-	if (tree_mode && function->is_loader)
-		return on_loader(meter->pid, cookie.meter);
-
 	struct hit hit = {};
 
-	hit.header = header_for(meter->pid);
-	hit.cookie = cookie;
+	hit.cookie.bits = bpf_get_attach_cookie(context);
 	hit.sp = regs[REG_SP];
-	hit.return_sp = hit.sp + site->return_sp_delta;
-
-	__u8 role = site->role;
-
-	if (role == WIRE_ENTRY) {
-		enter(&hit, regs, site, function);
-		run_rules(&hit, function);
-		role = site->then;
-		hit.flags = 0;
-	}
-	if (role == WIRE_ENTRY || !find_call(&hit, regs, role, site->slide))
+	if (!admit(&hit))
 		return 0;
-	if (role == WIRE_ESCAPE) {
-		tell(&hit, WIRE_ESCAPED, site->function, hit.machine.call.return_address);
-		return 0;
-	}
-	hit.returning = true;
-	hit.machine.ret[0] = regs[REG_RESULT];
-	hit.machine.ret[1] = regs[REG_RESULT2];
-	run_rules(&hit, function);
+	if (enter(&hit))
+		run_rules(&hit);
+	if (leave(&hit))
+		run_rules(&hit);
 	return 0;
 }

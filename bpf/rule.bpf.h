@@ -7,7 +7,8 @@
 #define EVENT_STACK_BYTES (64 << 10)
 #define UNKNOWN_STACK_BYTES (16 << 10)
 
-/* With the frames of the functions below, this takes all 512 bytes that older kernels allow. */
+/* With the frames of the functions below, this takes most of the 512 bytes that older kernels
+ * allow. */
 struct hit {
 	struct machine machine;
 	struct wire_header header;
@@ -40,12 +41,8 @@ static __always_inline struct tombstone *tombstone(__u64 pointer)
 /* Another thread's stack cannot be unwound from here, but an overwritten slot proves a return. */
 static __always_inline bool burial_ended(const struct tombstone *stone)
 {
-	__u64 slot = 0;
-
-	if (!RETURN_ADDRESS_STAYS)
-		return false;
-	bpf_probe_read_user(&slot, sizeof(slot), (void *)(stone->return_sp - sizeof(slot)));
-	return slot != stone->return_address;
+	return RETURN_ADDRESS_STAYS && RETURN_ADDRESS(bpf_get_current_task_btf(),
+						      stone->return_sp) != stone->return_address;
 }
 
 struct told_key {

@@ -121,8 +121,9 @@ struct wire_meter {
 	__u32 stack_kib;
 	__u32 lost;
 	__u64 lost_since_ns; /* the daemon clears it */
+	__u64 unmuted_ns;    /* a call that began before then may have ended unseen */
 };
-WIRE_SIZE_IS(wire_meter, 40);
+WIRE_SIZE_IS(wire_meter, 48);
 
 enum wire_answer {
 	WIRE_UNANSWERED,

@@ -29,8 +29,7 @@ struct thread_struct {
 
 /* The call pushed it, and it stays there until the return. */
 #define RETURN_ADDRESS_STAYS 1
-#define read_return_address(regs, return_sp, address)                                              \
-	bpf_probe_read_user(address, 8, (const void *)((return_sp)-8))
+#define RETURN_ADDRESS(task, return_sp) user_word((return_sp)-8)
 
 /* If these 8 bytes of code could be `mov reg, [rip + offset]`, the variable; otherwise 0. */
 #define variable_read_by(code, address)                                                            \

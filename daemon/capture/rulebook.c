@@ -101,15 +101,18 @@ static bool reads_a_result(enum event_kind kind)
  */
 static uint16_t timing_flags(const struct pack_rule *rule)
 {
+	const struct expr *values[] = { &rule->pointer,	  &rule->first,	    &rule->count,
+					&rule->parent,	  &rule->queue,	    &rule->fields[0],
+					&rule->fields[1], &rule->fields[2], &rule->fields[3] };
+
 	if (!rule->at_return)
 		return WIRE_RULE_AT_ENTRY;
 	if (rule->learns != NO_INDEX || reads_a_result(rule->probe.kind) ||
-	    rule->probe.kind == EVENT_PHASE || rule->pointer.uses_ret || rule->first.uses_ret ||
-	    rule->count.uses_ret || rule->when.uses_item ||
+	    rule->probe.kind == EVENT_PHASE || rule->when.uses_item ||
 	    (rule->pointer.loads && !rule->pointer.uses_item))
 		return WIRE_RULE_AT_RETURN;
-	for (size_t i = 0; i < PROBE_MAX_FIELDS; i++)
-		if (rule->fields[i].uses_ret)
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		if (values[i]->uses_ret)
 			return WIRE_RULE_AT_RETURN;
 	return WIRE_RULE_AT_ENTRY | WIRE_RULE_AT_RETURN;
 }

@@ -119,9 +119,14 @@ static void complain(struct capture *capture, const struct process *process,
 
 static void mute(struct capture *capture, const struct watch *watch, bool muted)
 {
-	if (watch->meter != NO_INDEX)
-		__atomic_store_n(&capture->kernel.tables->meters[watch->meter].muted, muted,
-				 __ATOMIC_SEQ_CST);
+	if (watch->meter == NO_INDEX)
+		return;
+
+	struct wire_meter *meter = &capture->kernel.tables->meters[watch->meter];
+
+	if (meter->muted && !muted)
+		meter->unmuted_ns = monotonic_ns();
+	__atomic_store_n(&meter->muted, muted, __ATOMIC_SEQ_CST);
 }
 
 void watches_fail(struct capture *capture, struct process *process, struct watch *watch,
