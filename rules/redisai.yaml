@@ -6,7 +6,7 @@ files: ["redisai.so", "libredisai.so*"]
 
 objects:
   RAI_Model: {size: 96}   # its smallest size in any version
-  RAI_ModelRunCtx: {size: 24}
+  RAI_ModelRunCtx: {size: 24, outlives_parent: true}   # it holds a reference, so the model is at fault
 
 probes:
   - {symbol: RAI_ModelCreate, event: create, object: RAI_Model, pointer: ret}

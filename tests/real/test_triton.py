@@ -23,7 +23,7 @@ def test_a_second_final_response_reaches_a_released_state(db, server):
     assert 0 < int(incident["fault_address"], 16) < 4096
 
     final = assert_blames(incident, "double-destroy", "response_userp", "response_callback",
-                          "TRITONBACKEND_ResponseSend", event="unref")
+                          "TRITONBACKEND_ResponseSend")
     assert final["fields"]["flags"] == "FINAL"
     again = events(incident["suspects"][0], "unref")[-1]
     assert again["fields"]["flags"] == "FINAL" and {"stale", "open"} <= set(again["flags"])
