@@ -129,12 +129,13 @@ static bool blame_static(struct inquiry *inquiry, const struct clue *clue, size_
 		     "Thread %" PRIu32 " was still running while thread %" PRIu32
 		     " ran the exit handlers.",
 		     inquiry->tid, exit->tid);
-	return conclude(
-		inquiry, confidence,
-		"The static %s had been destroyed%s%s during exit, which %s began, when thread "
-		"%" PRIu32 " used it in %s.",
-		name, entry->destructor ? " by " : "", entry->destructor ? entry->destructor : "",
-		say_who(inquiry, exit->phase), inquiry->tid, say_frame(inquiry, frame));
+	note(inquiry, "%s", say_exit(inquiry));
+	return conclude(inquiry, confidence,
+			"The static %s had already been destroyed%s%s when thread %" PRIu32
+			" used it in %s during exit.",
+			name, entry->destructor ? " by " : "",
+			entry->destructor ? entry->destructor : "", inquiry->tid,
+			say_frame(inquiry, frame));
 }
 
 bool judge_exit_order(struct inquiry *inquiry)

@@ -116,6 +116,7 @@ const char *say_frame(struct inquiry *inquiry, uint32_t frame);
 const char *say_crash_site(struct inquiry *inquiry);
 const char *say_use(struct inquiry *inquiry, const struct sighting *sighting);
 const char *say_destroyed(struct inquiry *inquiry, uint32_t object); /* "destroyed by ..." */
+const char *say_exit(struct inquiry *inquiry);
 void note(struct inquiry *inquiry, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Returns true, for a judge to return. */
 bool conclude(struct inquiry *inquiry, enum confidence confidence, const char *format, ...)

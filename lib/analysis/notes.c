@@ -283,7 +283,5 @@ void add_notes(struct inquiry *inquiry)
 	if (diagnosis->kind >= VERDICT_NULL_HANDLE && inquiry->fault->signal)
 		note_unexplained(inquiry);
 	if (inquiry->evidence->exit.phase && diagnosis->kind != VERDICT_EXIT_ORDER)
-		note(inquiry, "The process was running its exit handlers, since %s called %s.",
-		     say_who(inquiry, inquiry->evidence->exit.phase),
-		     probe_of(inquiry, inquiry->evidence->exit.phase)->symbol);
+		note(inquiry, "%s", say_exit(inquiry));
 }

@@ -24,8 +24,11 @@ static bool argument_carries(const struct inquiry *inquiry, const struct clue *c
 	/* The heap hands a freed address to anyone, so only what was read from it counts there. */
 	if (inquiry->diagnosis->in_allocator)
 		return clue->loads && !clue->argument && callee->site.allocator;
-	return fault_is_from_instruction(inquiry->fault) && (clue->loads || clue->frame > 1) &&
-	       (callee->site.runtime || !clue->argument);
+	/* A lock in freed memory fails the C library's own checks as often as it faults. */
+	if (!fault_is_from_instruction(inquiry->fault))
+		return inquiry->fault->abort_message && !clue->argument && callee->site.runtime &&
+		       callee->site.name && strstr(callee->site.name, "pthread_");
+	return (clue->loads || clue->frame > 1) && (callee->site.runtime || !clue->argument);
 }
 
 bool clue_carries(const struct inquiry *inquiry, const struct clue *clue,
@@ -144,6 +147,22 @@ static bool is_missed_call(const struct inquiry *inquiry, const struct clue *clu
 	return probe->type == type && probe->kind == EVENT_USE;
 }
 
+/* Inside a function that takes this type, the pointer cannot be some untracked block's. */
+static bool is_under_its_own_api(const struct inquiry *inquiry, uint32_t object)
+{
+	vec_for_each(frame, &inquiry->thread->frames) {
+		const struct probe *probe =
+			frame->probe == NO_INDEX
+				? NULL
+				: &inquiry->record->catalog.probes.items[frame->probe];
+
+		if (probe && probe->kind == EVENT_USE &&
+		    probe->type == object_at(inquiry, object)->type)
+			return true;
+	}
+	return false;
+}
+
 static const char *find_doubt(const struct inquiry *inquiry, const struct clue *clue,
 			      uint32_t index, const index_vec *matches)
 {
@@ -169,14 +188,18 @@ static void add_pointer_sighting(struct inquiry *inquiry, const struct clue *clu
 	struct sighting sighting = { .object = object, .clue = clue };
 
 	sighting.carries = clue_carries(inquiry, clue, &sighting.confidence);
+	if (clue->source <= CLUE_OPERAND && clue->certain)
+		sighting.strength = STRENGTH_STRONG;
+	else if (clue->source <= (destroy_of(inquiry, object) ? CLUE_MEMORY : CLUE_ARGUMENT))
+		sighting.strength = STRENGTH_MEDIUM;
 	if (is_missed_call(inquiry, clue, object)) {
 		sighting.carries = true;
 		sighting.confidence = CONFIDENCE_MEDIUM;
+		sighting.strength = clue->argument ? STRENGTH_MEDIUM : STRENGTH_STRONG;
 	}
-	if (clue->source <= CLUE_OPERAND && clue->certain)
-		sighting.strength = STRENGTH_STRONG;
-	else if (clue->source <= CLUE_MEMORY)
-		sighting.strength = STRENGTH_MEDIUM;
+	if (sighting.strength == STRENGTH_STRONG &&
+	    (clue->getter || is_under_its_own_api(inquiry, object)))
+		sighting.confidence = CONFIDENCE_HIGH;
 
 	sighting.doubt = find_doubt(inquiry, clue, object, matches);
 	if (sighting.doubt) {

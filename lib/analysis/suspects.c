@@ -20,11 +20,13 @@ void add_suspect(struct inquiry *inquiry, enum suspect_kind kind, uint32_t index
 static const char *say_holder(struct inquiry *inquiry, const struct clue *clue)
 {
 	const struct cpu *cpu = cpu_describe(inquiry->snapshot->host.cpu);
-	const char *frame = say_frame(inquiry, clue->frame);
+	bool named = clue->frame < inquiry->thread->frames.count &&
+		     inquiry->thread->frames.items[clue->frame].site.name;
+	const char *where = named ? say(inquiry, " in %s", say_frame(inquiry, clue->frame)) : "";
 
 	if (clue->reg >= cpu->reg_count)
-		return say(inquiry, "a pointer in %s", frame);
-	return say(inquiry, "register %s in %s", cpu->reg_names[clue->reg], frame);
+		return say(inquiry, "a pointer%s", where);
+	return say(inquiry, "register %s%s", cpu->reg_names[clue->reg], where);
 }
 
 const char *say_clue(struct inquiry *inquiry, const struct clue *clue)

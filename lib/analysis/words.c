@@ -87,6 +87,18 @@ const char *say_destroyed(struct inquiry *inquiry, uint32_t object)
 		   probe_of(inquiry, destroy)->symbol);
 }
 
+const char *say_exit(struct inquiry *inquiry)
+{
+	const struct event *phase = inquiry->evidence->exit.phase;
+	const char *since = say_duration(inquiry, phase->time_ns, inquiry->now);
+
+	if (caller_of(inquiry, phase)->runtime)
+		return say(inquiry, "The process had been exiting for %s, since main returned.",
+			   since);
+	return say(inquiry, "The process had been exiting for %s, since %s called %s.", since,
+		   say_who(inquiry, phase), probe_of(inquiry, phase)->symbol);
+}
+
 void note(struct inquiry *inquiry, const char *format, ...)
 {
 	va_list args;

@@ -102,8 +102,13 @@ static void match_handlers(struct gathering *gathering, const struct running *ru
 			entry->outer = match_handler(gathering, running, handlers[i].function);
 		else if (handlers[i].function == matched)
 			entry->outer = HANDLER_MATCHES;
-		if (entry->outer == HANDLER_MATCHES)
+		if (entry->outer == HANDLER_MATCHES && !matched) {
+			const struct place *place = code_map_place(
+				gathering->map, handlers[i].function, gathering->now);
+
 			matched = handlers[i].function;
+			exit->running = place->function ? place->function : place->key;
+		}
 		for (size_t j = 1; j < running->first; j++)
 			entry->inner |= running->thread->frames.items[j].site.runtime &&
 					running->thread->frames.items[j - 1].site.start ==

@@ -7,6 +7,8 @@
 #include "lib/report/reach.h"
 #include "lib/resolve/unwind.h"
 
+#define MAX_RECOGNISED_FRAMES 64
+
 struct unwinding {
 	struct gathering *gathering;
 	struct unwind_rule rule;
@@ -113,28 +115,43 @@ static uint32_t choose_focus(const struct evidence *evidence)
 	return focus;
 }
 
-static uint32_t find_probe(const struct catalog *catalog, const struct place *place)
+/* Of a function's several probes, a use says most about its arguments. */
+static uint32_t find_probe(const struct catalog *catalog, const struct place *place,
+			   const char *called)
 {
-	for (uint32_t i = 0; i < catalog->probes.count; i++)
-		if (catalog->probes.items[i].kind != EVENT_PHASE &&
-		    reach_names(catalog->probes.items[i].symbol, place))
+	uint32_t found = NO_INDEX;
+
+	for (uint32_t i = 0; i < catalog->probes.count; i++) {
+		const struct probe *probe = &catalog->probes.items[i];
+
+		if (probe->kind == EVENT_PHASE || !(reach_names(probe->symbol, place) ||
+						    (called && strcmp(called, probe->symbol) == 0)))
+			continue;
+		if (probe->kind == EVENT_USE)
 			return i;
-	return NO_INDEX;
+		found = found == NO_INDEX ? i : found;
+	}
+	return found;
 }
 
-/* An allocator's entry often jumps to an inner function with no name, but its caller names it. */
+/* An exported function often jumps to an inner one with no name, but its caller names it. */
 static void recognise_frames(struct gathering *gathering, struct thread_evidence *thread)
 {
 	const struct catalog *catalog = &gathering->snapshot->record.catalog;
 	struct evidence_frame *frames = thread->frames.items;
-	struct code_target target;
 
-	for (size_t i = 0; i < thread->frames.count; i++)
-		frames[i].probe = find_probe(catalog, place_at(gathering, thread, i));
-	for (size_t i = 0; i + 1 < thread->frames.count && frames[i].site.runtime; i++)
-		if (reach_call_target(gathering->map, &frames[i + 1], &target) && target.symbol &&
+	for (size_t i = 0; i < thread->frames.count && i < MAX_RECOGNISED_FRAMES; i++) {
+		struct code_target target = { 0 };
+
+		if (i + 1 < thread->frames.count &&
+		    frames[i + 1].site.module != frames[i].site.module)
+			reach_call_target(gathering->map, &frames[i + 1], &target);
+		frames[i].probe =
+			find_probe(catalog, place_at(gathering, thread, i), target.symbol);
+		if (frames[i].site.runtime && target.symbol &&
 		    text_matches_any(&catalog->allocators, target.symbol))
 			frames[i].site.allocator = true;
+	}
 }
 
 static uint64_t measure_frame(struct gathering *gathering, const struct regs *regs)

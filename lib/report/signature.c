@@ -128,6 +128,29 @@ static void add_suspect_type(struct signing *signing, const struct suspect *susp
 				     ->key);
 }
 
+/* The same as add_event() would add, had the call's probe not been throttled. */
+static bool add_unseen_call(struct signing *signing, const struct diagnosis *diagnosis)
+{
+	const struct record *record = &signing->snapshot->record;
+	const struct suspect *suspect = diagnosis->suspects.items;
+	size_t rank = diagnosis->kind == VERDICT_PARENT_DESTROYED;
+
+	if (!signing->thread || diagnosis->suspects.count <= rank ||
+	    suspect[rank].kind != SUSPECT_OBJECT)
+		return false;
+	for (size_t i = 0; i < signing->thread->frames.count; i++) {
+		uint32_t index = signing->thread->frames.items[i].probe;
+
+		if (index == NO_INDEX || record->catalog.probes.items[index].type !=
+						 record->objects.items[suspect[rank].index].type)
+			continue;
+		add(signing, record->catalog.probes.items[index].symbol);
+		add_frames(signing, i + 1, 1);
+		return true;
+	}
+	return false;
+}
+
 static void add_lifetime(struct signing *signing, const struct diagnosis *diagnosis)
 {
 	if (diagnosis->suspects.count && diagnosis->kind < VERDICT_FAILED_COMPLETION)
@@ -136,7 +159,7 @@ static void add_lifetime(struct signing *signing, const struct diagnosis *diagno
 		add_event(signing, diagnosis->cause);
 	if (diagnosis->use && diagnosis->kind != VERDICT_FAILED_COMPLETION)
 		add_event(signing, diagnosis->use);
-	else
+	else if (!add_unseen_call(signing, diagnosis))
 		add_frames(signing, diagnosis->use_frame == NO_INDEX ? 0 : diagnosis->use_frame, 1);
 }
 

@@ -8,6 +8,8 @@
 /* Each question analyses a whole function, and a chain can fork at every frame. */
 #define OPERAND_QUESTIONS 24
 #define ARGUMENT_QUESTIONS 4
+/* How far from its pointer a string function reads in one step. */
+#define VECTOR_REACH_BYTES 512
 
 struct trace {
 	struct gathering *gathering;
@@ -119,7 +121,24 @@ static const struct mapped_file *readable(const struct trace *trace, uint32_t mo
 	return mapped && mapped->file && trace->questions_left ? mapped : NULL;
 }
 
-static void ask_caller(struct trace *trace, uint32_t frame, uint8_t reg, const struct clue *inner)
+/* The value that the origins were asked about, if some register or slot still has it. */
+static bool find_value(const struct trace *trace, const struct scope *scope,
+		       const origin_vec *origins, const struct origin *link, uint64_t *value)
+{
+	vec_for_each(origin, origins) {
+		if (origin->loads != link->loads || origin->load_address != link->load_address ||
+		    !origin->certain || origin->indexed || origin->kind > ORIGIN_STACK_SLOT ||
+		    !value_of(trace, scope, origin, 0, value))
+			continue;
+		*value += (uint64_t)origin->offset - (uint64_t)link->offset;
+		return true;
+	}
+	return false;
+}
+
+/* An indirect call may have gone elsewhere first, so what it passed must be what was `received`. */
+static void ask_caller(struct trace *trace, uint32_t frame, uint8_t reg, const struct clue *inner,
+		       const uint64_t *received)
 {
 	const struct evidence_frame *caller = &trace->thread->frames.items[frame];
 	const struct mapped_file *mapped = readable(trace, caller->site.module);
@@ -129,6 +148,12 @@ static void ask_caller(struct trace *trace, uint32_t frame, uint8_t reg, const s
 	if (!mapped || caller->frame.interrupted)
 		return;
 	origins_of_call_argument(mapped->file, caller->frame.pc - mapped->bias, reg, &origins);
+
+	uint64_t passed;
+
+	if (received && find_value(trace, &scope, &origins, &(struct origin){ 0 }, &passed) &&
+	    passed != *received)
+		vec_free(&origins);
 	follow(trace, &scope, inner, &origins);
 }
 
@@ -204,7 +229,7 @@ static void ask_jumper(struct trace *trace, uint32_t frame, const struct place *
 
 /* A function that was jumped to has its arguments from the jumper, not from the frame above. */
 static void follow_argument(struct trace *trace, const struct scope *scope, uint8_t reg,
-			    const struct clue *clue)
+			    const struct clue *clue, const uint64_t *received)
 {
 	struct gathering *gathering = trace->gathering;
 	uint32_t above = scope->frame + 1;
@@ -217,9 +242,11 @@ static void follow_argument(struct trace *trace, const struct scope *scope, uint
 	const struct place *place =
 		place_of_frame(gathering->map, &caller[-1].frame, gathering->now);
 
-	if (scope->left_no_frame || !reach_call_target(gathering->map, caller, &target) ||
-	    reach_from(gathering->map, caller->site.module, target, place) == REACH_SAME)
-		ask_caller(trace, above, reg, clue);
+	if (!reach_call_target(gathering->map, caller, &target))
+		ask_caller(trace, above, reg, clue, received);
+	else if (scope->left_no_frame ||
+		 reach_from(gathering->map, caller->site.module, target, place) == REACH_SAME)
+		ask_caller(trace, above, reg, clue, NULL);
 	else
 		ask_jumper(trace, above, place, reg, *clue);
 }
@@ -313,7 +340,12 @@ static void follow(struct trace *trace, const struct scope *scope, const struct 
 		struct clue clue = extend(inner, origin, scope, bias);
 
 		if (origin->kind == ORIGIN_ARGUMENT)
-			follow_argument(trace, scope, origin->reg, &clue);
+			follow_argument(
+				trace, scope, origin->reg, &clue,
+				origin->certain && !origin->indexed &&
+						find_value(trace, scope, origins, origin, &value)
+					? &value
+					: NULL);
 		else if (origin->kind == ORIGIN_RESULT)
 			follow_result(trace, scope, &clue, bias + origin->address);
 		else if (value_of(trace, scope, origin, bias, &value))
@@ -365,6 +397,27 @@ static bool is_plain_null(const origin_vec *origins)
 	return in_slot || !origins->count;
 }
 
+/*
+ * The disassembler does not know every vector instruction that the C library's string functions
+ * use. Those keep their pointers in the first two argument registers, so take the one that is bad.
+ */
+static void guess_origins(const struct gathering *gathering, origin_vec *origins)
+{
+	const struct fault *fault = &gathering->snapshot->fault;
+
+	for (size_t i = 0; i < 2 && !origins->count; i++) {
+		uint8_t reg = gathering->cpu->arg_regs[i];
+		uint64_t value = gathering->regs[0].value[reg];
+
+		if (fault->has_address ? fault->address - value + VECTOR_REACH_BYTES <
+						 UINT64_C(2) * VECTOR_REACH_BYTES
+				       : fault->code == CODE_KERNEL && value >> 48)
+			*vec_push(origins) = (struct origin){ .kind = ORIGIN_ARGUMENT,
+							      .reg = reg,
+							      .certain = true };
+	}
+}
+
 void trace_operand(struct gathering *gathering)
 {
 	struct evidence *evidence = gathering->evidence;
@@ -381,8 +434,11 @@ void trace_operand(struct gathering *gathering)
 		if (trace.thread->frames.count > 1)
 			trace_wild_call(&trace, clue);
 	} else if (mapped) {
-		origins_of_fault(mapped->file, frame->frame.pc - mapped->bias, &origins);
-		evidence->operand_explained = fault_is_null(fault) && is_plain_null(&origins);
+		if (origins_of_fault(mapped->file, frame->frame.pc - mapped->bias, &origins) == 0)
+			evidence->operand_explained =
+				fault_is_null(fault) && is_plain_null(&origins);
+		else if (frame->site.runtime)
+			guess_origins(gathering, &origins);
 		follow(&trace, &scope, &clue, &origins);
 	}
 }
@@ -396,5 +452,15 @@ void trace_argument(struct gathering *gathering, uint32_t frame, uint8_t argumen
 		.source = CLUE_ARGUMENT, .frame = frame, .argument = argument, .certain = true
 	};
 
-	ask_caller(&trace, frame, gathering->cpu->arg_regs[argument], &clue);
+	const struct evidence_frame *caller = &trace.thread->frames.items[frame];
+	struct scope callee = { .frame = frame - 1 };
+	uint8_t reg = gathering->cpu->arg_regs[argument];
+	struct code_target target;
+
+	/* What counts is the call that left the module, even if it was a helper's tail jump. */
+	if (caller->site.module != caller[-1].site.module &&
+	    reach_call_target(gathering->map, caller, &target) && target.address)
+		follow_argument(&trace, &callee, reg, &clue, NULL);
+	else
+		ask_caller(&trace, frame, reg, &clue, NULL);
 }

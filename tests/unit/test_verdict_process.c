@@ -113,7 +113,7 @@ static void only_statics_registered_after_the_running_handler_are_gone(void **st
 	clue->value += 64;
 	assert_verdict(s, "exit-order");
 	assert_int_equal(suspect_at(s, 0), 2);
-	assert_true(scene_says(s, "registry had been destroyed by ~Registry"));
+	assert_true(scene_says(s, "registry had already been destroyed by ~Registry"));
 	clue->offset = 16;
 	assert_verdict(s, "null-dereference");
 }
