@@ -48,17 +48,46 @@ static void add_placement(struct planner *planner, uint32_t function, enum place
 		memcpy(vec_push(&plan->sites), &sites->items[i], sizeof(struct site));
 }
 
-static void add_exits(const struct planner *planner, const struct body *body, site_vec *sites)
+static void note_expr(const struct expr *expr, struct exit_needs *needs)
+{
+	needs->only_creates &= !expr->loads;
+	vec_for_each(step, &expr->code)
+		needs->reads_second_result |= step->op == EXPR_RET && step->imm;
+}
+
+static struct exit_needs needs_of(const struct planner *planner, uint32_t function)
+{
+	struct exit_needs needs = { .shared = &planner->shared, .only_creates = true };
+
+	vec_for_each(rule, &planner->pack->rules) {
+		const struct expr *exprs[] = { &rule->when,  &rule->pointer, &rule->parent,
+					       &rule->queue, &rule->size,    &rule->failed,
+					       &rule->first, &rule->count };
+
+		if (rule->function != function || !rule->at_return)
+			continue;
+		needs.only_creates &=
+			rule->probe.kind == EVENT_CREATE && rule->repeat == REPEAT_NONE;
+		for (size_t i = 0; i < ARRAY_SIZE(exprs); i++)
+			note_expr(exprs[i], &needs);
+		for (size_t i = 0; i < PROBE_MAX_FIELDS; i++)
+			note_expr(&rule->fields[i], &needs);
+	}
+	return needs;
+}
+
+static void add_exits(const struct planner *planner, uint32_t function, const struct body *body,
+		      site_vec *sites)
 {
 	const address_vec none = { 0 };
-	const address_vec *shared = &planner->shared;
+	struct exit_needs needs = needs_of(planner, function);
 	site_vec exits = { 0 };
 
 	/* Whoever probes the allocator has chosen to pay for all of it. */
 	vec_for_each(address, &planner->shared)
 		if (*address == body->nodes.items[body->entry].insn.address)
-			shared = &none;
-	if (sites_for_exits(body, shared, &exits)) {
+			needs.shared = &none;
+	if (sites_for_exits(body, &needs, &exits)) {
 		/* Whatever the function does, its callers' landings will see the result. */
 		exits.count = 0;
 		*vec_push(&exits) = sites->items[0];
@@ -69,17 +98,17 @@ static void add_exits(const struct planner *planner, const struct body *body, si
 	vec_free(&exits);
 }
 
-static enum placement_status find_sites(const struct planner *planner,
-					const struct pack_function *function, uint64_t address,
-					site_vec *sites)
+static enum placement_status find_sites(const struct planner *planner, uint32_t index,
+					uint64_t address, site_vec *sites)
 {
+	const struct pack_function *function = &planner->pack->functions.items[index];
 	CLEANUP(body_free) struct body *body = NULL;
 
 	if (body_read(planner->decoder, address, &body) ||
 	    site_for_entry(body, function->args, vec_push(sites)))
 		return NOT_PROBEABLE;
 	if (function->needs_return)
-		add_exits(planner, body, sites);
+		add_exits(planner, index, body, sites);
 	vec_for_each(site, sites)
 		if (elf_file_offset_of(planner->decoder->file, site->offset, &site->offset))
 			return NOT_PROBEABLE;
@@ -106,8 +135,7 @@ static void place(struct planner *planner, uint32_t function, uint64_t address)
 	    has_placement(planner, function, &offset))
 		return;
 
-	enum placement_status status =
-		find_sites(planner, &planner->pack->functions.items[function], address, &sites);
+	enum placement_status status = find_sites(planner, function, address, &sites);
 
 	add_placement(planner, function, status, offset, status == NOT_PROBEABLE ? NULL : &sites);
 	vec_free(&sites);

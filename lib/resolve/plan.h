@@ -3,8 +3,9 @@
  * it can cross from the sandboxed child. Offsets are file offsets, as uprobes want them.
  *
  * An exit or escape may share its offset with the entry, and then counts as coming after it. Where
- * a function's exits are not certain, its only escape is its entry. An entry follows a store only
- * where the kernel refuses the instruction that makes it, such as `lock add`.
+ * a function's exits are not certain, its only escape is its entry. An exit of a function that only
+ * creates, with no load in its rules, may come before the new object is filled in. An entry follows
+ * a store only where the kernel refuses the instruction that makes it, such as `lock add`.
  */
 #pragma once
 

@@ -8,10 +8,10 @@
 
 #define MAX_TAIL_DEPTH 6
 #define MAX_TAIL_FUNCTIONS 64
-#define EPILOGUE_MAX_INSNS 48 /* over all the ways to one return */
+#define EPILOGUE_MAX_INSNS 96 /* over all the ways to one return */
 
 struct search {
-	const address_vec *shared;
+	const struct exit_needs *needs;
 	site_vec *sites;
 	address_vec followed;
 	size_t budget; /* functions that may still be read */
@@ -40,34 +40,50 @@ static bool is_fatal(const struct body *body, uint32_t node)
 	return insn->flow == FLOW_CALL && callee_never_returns(body->decoder, insn);
 }
 
-/* Whether `from` surely leads to `to`, or else to a death such as the stack protector's. */
-static bool leads_only_to(const struct body *body, const struct node *from, uint32_t to)
+/* It leaves alone all that the rules read, and cannot fault unless the result is a bad pointer. */
+static bool only_tidies_up(const struct insn *insn, const struct cpu *cpu,
+			   const struct exit_needs *needs)
 {
-	if (from->jump != JUMP_SEEN || insn_is_indirect(&from->insn))
-		return false;
-	for (size_t i = 0; i < from->out_count; i++) {
-		uint32_t other = body->edges_out.items[from->first_out + i].to;
+	uint32_t results = reg_bit(cpu->result_regs[0]) |
+			   (needs->reads_second_result ? reg_bit(cpu->result_regs[1]) : 0);
 
-		if (other != to && !is_fatal(body, other))
+	for (size_t i = 0; i < insn->access_count; i++) {
+		const struct operand *at = &insn->accesses[i];
+		bool fills = needs->only_creates && at->base == cpu->result_regs[0];
+
+		if (at->index != REG_NONE || !(at->base == cpu->sp || at->in_file || fills))
 			return false;
+	}
+	return (insn->plain || insn_jumps(insn)) && (needs->only_creates || !insn_stores(insn)) &&
+	       !(insn_writes(insn) & results);
+}
+
+/* Whether every way from `at` only tidies up and returns, or dies as the stack protector does. */
+static bool return_is_certain(const struct body *body, const struct exit_needs *needs, uint32_t at)
+{
+	uint32_t ways[EPILOGUE_MAX_INSNS] = { at };
+	size_t count = 1;
+
+	/* Nothing is marked as seen, so a loop runs out of room. */
+	for (size_t i = 0; i < count; i++) {
+		const struct node *node = &body->nodes.items[ways[i]];
+
+		if (node->insn.flow == FLOW_RETURN || (i && is_fatal(body, ways[i])))
+			continue;
+		if (node->jump != JUMP_SEEN || insn_is_indirect(&node->insn) ||
+		    node->out_count != (node->insn.flow == FLOW_BRANCH ? 2 : 1) ||
+		    count + node->out_count > ARRAY_SIZE(ways) ||
+		    !only_tidies_up(&node->insn, body->decoder->cpu, needs))
+			return false;
+		for (size_t out = 0; out < node->out_count; out++)
+			ways[count++] = body->edges_out.items[node->first_out + out].to;
 	}
 	return true;
 }
 
-static bool only_tidies_up(const struct insn *insn, const struct cpu *cpu)
-{
-	uint32_t results = reg_bit(cpu->result_regs[0]) | reg_bit(cpu->result_regs[1]);
-
-	for (size_t i = 0; i < insn->access_count; i++)
-		if (insn->accesses[i].base != cpu->sp && !insn->accesses[i].in_file)
-			return false;
-	return (insn->plain || insn_jumps(insn)) && !insn_stores(insn) &&
-	       !(insn_writes(insn) & results);
-}
-
 /* Puts a site no dearer than `dearest` on every way to the return `last`, or adds nothing. */
-static bool cover_return(const struct body *body, uint32_t last, enum insn_probe dearest,
-			 site_vec *sites)
+static bool cover_return(struct search *search, const struct body *body, uint32_t last,
+			 enum insn_probe dearest)
 {
 	const struct cpu *cpu = body->decoder->cpu;
 	struct way {
@@ -84,20 +100,20 @@ static bool cover_return(const struct body *body, uint32_t last, enum insn_probe
 		if (!node->in_count || ways[i].node == body->entry)
 			return false;
 		for (size_t in = 0; in < node->in_count; in++) {
-			uint32_t at = body->edges_in.items[node->first_in + in].from;
-			const struct node *from = &body->nodes.items[at];
+			uint32_t from = body->edges_in.items[node->first_in + in].from;
 			int64_t change;
 
-			if (count == ARRAY_SIZE(ways) || !only_tidies_up(&from->insn, cpu) ||
-			    !insn_stack_change(&from->insn, cpu, &change) ||
-			    !leads_only_to(body, from, ways[i].node))
+			if (count == ARRAY_SIZE(ways) ||
+			    !return_is_certain(body, search->needs, from) ||
+			    !insn_stack_change(&body->nodes.items[from].insn, cpu, &change))
 				return false;
-			ways[count++] = (struct way){ at, ways[i].delta + change };
+			ways[count++] = (struct way){ from, ways[i].delta + change };
 		}
 	}
 	for (size_t i = 0; i < count; i++)
 		if (body->nodes.items[ways[i].node].insn.probe <= dearest)
-			add_site(sites, site_at(body, ways[i].node, SITE_EXIT, ways[i].delta));
+			add_site(search->sites,
+				 site_at(body, ways[i].node, SITE_EXIT, ways[i].delta));
 	return true;
 }
 
@@ -122,7 +138,7 @@ static bool follow(struct search *search, struct decoder *decoder, uint64_t addr
 	if (has_address(&search->followed, address))
 		return true;
 	if (!address || depth == MAX_TAIL_DEPTH || !search->budget ||
-	    has_address(search->shared, address))
+	    has_address(search->needs->shared, address))
 		return false;
 	search->budget--;
 	if (body_read(decoder, address, &body) == 0 && add_exits(search, body, depth + 1) == 0)
@@ -161,10 +177,9 @@ static int add_exits(struct search *search, const struct body *body, unsigned in
 		bool done = true;
 
 		if (node->insn.flow == FLOW_RETURN)
-			done = (may_move &&
-				cover_return(body, at, PROBE_EMULATED, search->sites)) ||
+			done = (may_move && cover_return(search, body, at, PROBE_EMULATED)) ||
 			       ((may_move || node->insn.probe != PROBE_REFUSED) &&
-				cover_return(body, at, PROBE_STEPPED, search->sites));
+				cover_return(search, body, at, PROBE_STEPPED));
 		else if (node_may_leave(node))
 			done = add_tail_jump(search, body, at, depth) == 0;
 		if (!done || search->sites->count > PLAN_MAX_EXITS)
@@ -173,9 +188,9 @@ static int add_exits(struct search *search, const struct body *body, unsigned in
 	return 0;
 }
 
-int sites_for_exits(const struct body *body, const address_vec *shared, site_vec *sites)
+int sites_for_exits(const struct body *body, const struct exit_needs *needs, site_vec *sites)
 {
-	struct search search = { .shared = shared, .sites = sites, .budget = MAX_TAIL_FUNCTIONS };
+	struct search search = { .needs = needs, .sites = sites, .budget = MAX_TAIL_FUNCTIONS };
 	int rc = add_exits(&search, body, 0);
 
 	vec_free(&search.followed);

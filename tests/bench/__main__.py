@@ -48,6 +48,10 @@ def describe_machine():
 def run_row(name, bench):
     """Prints the row's lines. False if it broke; missing a target is a result like any other."""
     started = time.monotonic()
+    log = bench.folder / f"{name}.log"
+    # Children's chatter would break up the table, so it is shown only if the row fails.
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 2)
     try:
         for line in ROWS[name](bench):
             print(f"| {line.measure} | {line.result} | {line.target} | {VERDICTS[line.met]} |",
@@ -55,7 +59,7 @@ def run_row(name, bench):
     except (Unavailable, pytest.skip.Exception) as reason:
         print(f"| {name} | not measured: {reason} | | |", flush=True)
     except Exception:
-        traceback.print_exc()
+        print(log.read_text(errors="replace")[-2000:], traceback.format_exc(), file=sys.stderr)
         print(f"| {name} | failed to run | | |", flush=True)
         return False
     finally:
@@ -66,6 +70,7 @@ def run_row(name, bench):
 
 def main():
     arguments = parse_arguments()
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
     print(describe_machine() + (". A brief run: the figures mean nothing." * arguments.brief))
     print("\n| Measure | Result | Target | |\n|---|---|---|---|", flush=True)
     # Not /tmp, which may be memory: core dumps and databases go to a disk in real life.

@@ -94,7 +94,7 @@ def redis(bench):
     def run(spawn):
         socket = bench.new_folder() / "socket"
         with spawn("redis-server", "--port", 0, "--unixsocket", socket, "--save", "",
-                   "--loadmodule", module, stdout=subprocess.DEVNULL) as server:
+                   "--loadmodule", module, stdout=2) as server:
             try:
                 wait_for(socket.exists, "redis-server to listen")
                 finish(unwatched("redis-cli", "-s", socket, "AI.MODELSET", **CAPTURED))
@@ -117,15 +117,16 @@ def pingpong(bench):
                 until ss -ltn | grep -q LISTEN; do kill -0 $! || exit; sleep 0.02; done
                 fi_pingpong "$@" 127.0.0.1 && wait $!"""
 
-    def run(spawn):
+    def run(spawn, trips):
         text = finish(spawn("unshare", "-n", "sh", "-c", script, "-", "-p", "tcp", "-e", "msg",
-                            "-S", 64, "-I", bench.scaled(150_000, 300), **CAPTURED))
+                            "-S", 64, "-I", trips, **CAPTURED))
         microseconds = float(re.search(r"^64 .* (\S+) +\S+$", text, re.M)[1])
         return Run(1e6 / microseconds, 0)
 
+    trips = int(run(unwatched, bench.scaled(2000, 50)).rate * seconds(bench)) + 1
     # It has no warm-up and prints no percentiles, so the burst is made too small to count.
-    yield compare(bench, "`fi_pingpong` on tcp, with a burst of 5 ms", run,
-                  ["--set", "budget.burst=5ms"])
+    yield compare(bench, "`fi_pingpong` on tcp, with a burst of 5 ms",
+                  lambda spawn: run(spawn, trips), ["--set", "budget.burst=5ms"])
 
 
 def libfabric_program(bench):

@@ -122,7 +122,7 @@ def test_every_return_is_covered(plan):
                    if re.search(r"\bret\b", instructions.get(address, ""))}
         unprobed = returns - {site.address for site in exits}
         moved = [site for site in exits if site.role == "exit" and site.emulated]
-        assert len(unprobed) <= len(moved), function.name
+        assert moved or not unprobed, function.name
 
 
 def test_most_entries_are_emulated(plan):

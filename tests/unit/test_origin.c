@@ -231,7 +231,7 @@ static void ask_everything(struct elf_file *file, struct symbol function)
 	if (body_read(decoder, function.address, &body))
 		return;
 	constant_result(body, &number);
-	sites_for_exits(body, &shared, &sites);
+	sites_for_exits(body, &(struct exit_needs){ &shared, false, true }, &sites);
 	if (site_for_entry(body, 1, vec_push(&sites)))
 		sites.count--;
 	vec_for_each(site, &sites)

@@ -44,14 +44,12 @@ static void print_site(FILE *out, struct elf_file *file, const struct site *site
 		fprintf(out, " arg0=%s", cpu->reg_names[site->arg_regs[0]]);
 }
 
-/* Plans a rule that reads arg0 and the result. */
-static void expect(const char *name, const char *function, const char *expected)
+static void expect_rule(const char *name, const char *function, const char *rule,
+			const char *expected)
 {
 	FIXTURE(file, name);
 	CLEANUP(free)
-	char *probes = xasprintf(
-		"probes: [{symbol: %s, event: create, object: thing, pointer: ret, parent: arg0}]",
-		function);
+	char *probes = xasprintf("probes: [{symbol: %s, object: thing, %s}]", function, rule);
 	CLEANUP(pack_free) struct pack *pack = parse(probes);
 	struct plan plan = { 0 };
 	char text[512] = "";
@@ -69,6 +67,11 @@ static void expect(const char *name, const char *function, const char *expected)
 	plan_free(&plan);
 	if (strcmp(text, expected) != 0)
 		fail_msg("%s: \"%s\", not \"%s\"", function, text, expected);
+}
+
+static void expect(const char *name, const char *function, const char *expected)
+{
+	expect_rule(name, function, "event: create, pointer: '*ret', parent: arg0", expected);
 }
 
 TEST(entries_slide_to_an_emulated_instruction)
@@ -117,6 +120,18 @@ TEST(exits_move_back_only_if_the_result_is_final)
 {
 	expect(X86_64, "guarded", "entry sub 8, exit jne* 32");
 	expect(X86_64, "result_set_late", "entry push* 8, exit ret 8");
+}
+
+TEST(a_plain_create_need_not_wait_for_its_object_to_be_filled_in)
+{
+	const char *stepped = "entry push* 8, exit ret 8";
+
+	expect_rule(X86_64, "constructs", "event: create, pointer: ret",
+		    "entry push* 8, exit je* 16");
+	expect_rule(X86_64, "constructs", "event: create, pointer: ret2", stepped);
+	expect_rule(X86_64, "constructs", "event: create, pointer: ret, size: '*ret'", stepped);
+	expect_rule(X86_64, "constructs", "event: destroy, pointer: arg0, when: ret", stepped);
+	expect_rule(X86_64, "links_to_parent", "event: create, pointer: ret", stepped);
 }
 
 TEST(tail_jumps_are_followed_or_escape)
@@ -259,6 +274,7 @@ int main(void)
 		cmocka_unit_test(nothing_goes_where_the_kernel_would_refuse_it),
 		cmocka_unit_test(exits_are_found_in_cold_parts_and_cases),
 		cmocka_unit_test(exits_move_back_only_if_the_result_is_final),
+		cmocka_unit_test(a_plain_create_need_not_wait_for_its_object_to_be_filled_in),
 		cmocka_unit_test(tail_jumps_are_followed_or_escape),
 		cmocka_unit_test(uncertain_exits_become_one_escape),
 		cmocka_unit_test(missing_and_data_symbols_say_so),

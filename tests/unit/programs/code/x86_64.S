@@ -153,6 +153,27 @@ function guarded
 1:	call __stack_chk_fail@PLT
 done guarded
 
+function constructs
+	save rbx
+	call malloc@PLT
+	test rax, rax
+	je 1f
+	mov edx, 1
+	mov [rax], rdx
+1:	restore rbx
+	ret
+done constructs
+
+function links_to_parent
+	save rbx
+	call malloc@PLT
+	test rax, rax
+	je 1f
+	mov [rbx], rax
+1:	restore rbx
+	ret
+done links_to_parent
+
 function result_set_late
 	save rbx
 	jmp 1f
