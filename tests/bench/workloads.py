@@ -5,6 +5,7 @@ first warms up for long enough to spend the budget's burst.
 """
 
 import csv
+import os
 import re
 import statistics
 import subprocess
@@ -84,6 +85,8 @@ def redis(bench):
                           *inference.ml_flags("tensorflow"))
     module = bench.build("redisai.so", sources / "module.c", backend, "-shared", "-fPIC",
                          "-DATOMIC_COUNT")
+    # Otherwise redis-server brings in the system's libstdc++, which is too old for TensorFlow.
+    environment = {**os.environ, "LD_PRELOAD": str(inference.DEPS / "ml/lib/libstdc++.so.6")}
 
     def load(socket, requests):
         text = finish(unwatched("redis-benchmark", "-s", socket, "-c", 8, "-n", int(requests),
@@ -94,7 +97,7 @@ def redis(bench):
     def run(spawn):
         socket = bench.new_folder() / "socket"
         with spawn("redis-server", "--port", 0, "--unixsocket", socket, "--save", "",
-                   "--loadmodule", module, stdout=2) as server:
+                   "--loadmodule", module, stdout=2, env=environment) as server:
             try:
                 wait_for(socket.exists, "redis-server to listen")
                 finish(unwatched("redis-cli", "-s", socket, "AI.MODELSET", **CAPTURED))

@@ -346,6 +346,7 @@ part .Lcold_loop
 
 part .Lcold_exit
 	.cfi_def_cfa_offset 16
+	mov eax, -1
 	restore rbx
 	rep ret
 	.cfi_endproc
