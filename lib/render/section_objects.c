@@ -29,6 +29,7 @@ bool section_story(struct pen *pen, const json_t *report)
 		.report = report,
 		.names_objects = blamed != 1,
 		.brief = true,
+		.accuses = blamed != 0,
 		.ends_in_fault = !field_is(report, "outcome", "violation"),
 	};
 
@@ -151,16 +152,27 @@ void section_latest(struct pen *pen, const json_t *report)
 
 void section_violations(struct pen *pen, const json_t *report)
 {
-	if (!field_count(report, "violations") || field_is(report, "outcome", "violation"))
-		return;
-	pen_heading(pen, "Earlier violations: uses after a destroy in this process");
-	field_for_each(violation, report, "violations") {
-		struct timeline timeline = { .report = report, .names_objects = true };
-		json_auto_t *pair = json_pack("[O*O*]", json_object_get(violation, "destroy"),
-					      json_object_get(violation, "event"));
+	bool first = true;
 
-		if (violation_index)
+	if (field_is(report, "outcome", "violation"))
+		return;
+	field_for_each(violation, report, "violations") {
+		json_t *call = json_object_get(violation, "event");
+		json_auto_t *pair =
+			json_pack("[O*O*]", json_object_get(violation, "destroy"), call);
+		struct timeline timeline = { .report = report,
+					     .names_objects = true,
+					     .accuses = true };
+
+		if (blame_covers(report, call) && field_has_flag(call, "open") &&
+		    field_number(call, "count") < 2)
+			continue;
+		if (first)
+			pen_heading(pen,
+				    "Earlier violations: uses after a destroy in this process");
+		else
 			pen_end_line(pen);
+		first = false;
 		timeline_add(&timeline, pair);
 		timeline_print(pen, &timeline);
 	}

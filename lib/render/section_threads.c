@@ -1,5 +1,6 @@
 #include <sys/param.h>
 
+#include "lib/render/blame.h"
 #include "lib/render/field.h"
 #include "lib/render/sections.h"
 #include "lib/render/timeline.h"
@@ -89,6 +90,11 @@ void section_backtrace(struct pen *pen, const json_t *report)
 	print_own_stack(pen, report);
 }
 
+static bool is_in_story(const json_t *report, size_t thread_index, const json_t *call)
+{
+	return blame_count(report) ? blame_covers(report, call) : thread_index == 0;
+}
+
 void section_open_calls(struct pen *pen, const json_t *report)
 {
 	struct timeline timeline = { .report = report, .names_objects = true };
@@ -96,14 +102,16 @@ void section_open_calls(struct pen *pen, const json_t *report)
 	json_auto_t *calls = json_array();
 
 	field_for_each(thread, report, "threads")
-		json_array_extend(calls, json_object_get(thread, "open_calls"));
+		field_for_each(call, thread, "open_calls")
+			if (live || !is_in_story(report, thread_index, call))
+				json_array_append(calls, call);
 	if (!json_array_size(calls)) {
 		if (live)
 			pen_heading(pen, "No probed call is open");
 		return;
 	}
-	pen_heading(pen,
-		    live ? "Open calls, and how long ago each began" : "Calls open at the time");
+	pen_heading(pen, live ? "Open calls, and how long ago each began"
+			      : "Other calls open at the time");
 	timeline_add(&timeline, calls);
 	timeline_print(pen, &timeline);
 }

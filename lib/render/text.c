@@ -26,14 +26,16 @@ void section_verdict(struct pen *pen, const json_t *report)
 {
 	const json_t *verdict = json_object_get(report, "verdict");
 	const char *summary = field_text(verdict, "summary");
-	const char *message = field_text(report, "abort_message");
+	CLEANUP(free) char *message = xstrdup(field_text_or(report, "abort_message", ""));
 
+	for (size_t length = strlen(message); length && strchr(" \n", message[length - 1]);)
+		message[--length] = '\0';
 	pen_end_line(pen);
 	if (!field_is(report, "outcome", "snapshot"))
 		print_verdict_kind(pen, verdict);
 	if (summary)
 		pen_line(pen, INK_BOLD, "%s", summary);
-	if (message && !(summary && strstr(summary, message)))
+	if (message[0] && !(summary && strstr(summary, message)))
 		pen_line(pen, INK_PLAIN, "Abort message: %s", message);
 	if (blame_count(report))
 		section_found_by(pen, field_item(report, "suspects", 0));

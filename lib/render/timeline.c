@@ -10,7 +10,7 @@
 #define BRIEF_TAIL 4
 #define LEADING_FRAMES 3
 #define TIME_END 10
-#define MAX_NAME_WIDTH 32 /* a longer name pushes the rest of its own line along */
+#define MAX_NAME_WIDTH 40 /* a longer name pushes the rest of its own line along */
 
 struct columns {
 	size_t tid_end;
@@ -29,18 +29,22 @@ struct excerpt {
 
 static bool ends_ownership(const json_t *event)
 {
-	return field_is(event, "event", "destroy") || field_is(event, "event", "transfer");
+	return (field_is(event, "event", "destroy") || field_is(event, "event", "transfer")) &&
+	       !field_has_flag(event, "failed") && !field_has_flag(event, "nested");
 }
 
 static struct excerpt excerpt_of(const json_t *report, const json_t *event)
 {
 	const json_t *stack = json_object_get(event, "stack");
 	bool telling = ends_ownership(event) || field_is(event, "event", "fault");
+	size_t own = blame_own_frame(report, stack);
+	bool in_system = own != SIZE_MAX && own > LEADING_FRAMES &&
+			 blame_is_system_frame(json_array_get(stack, 0));
 
 	return (struct excerpt){
 		.stack = stack,
-		.leading = telling ? LEADING_FRAMES : 1,
-		.own = blame_own_frame(report, stack),
+		.leading = telling && !in_system ? LEADING_FRAMES : 1,
+		.own = own,
 		.around_own = telling,
 	};
 }
@@ -192,8 +196,9 @@ static void print_event(struct pen *pen, const struct timeline *timeline,
 			const struct columns *columns, const json_t *event)
 {
 	const char *kind = field_text_or(event, "event", "?");
-	bool loud = field_is(event, "event", "fault") ||
-		    (ends_ownership(event) && !field_has_flag(event, "failed"));
+	bool loud =
+		field_is(event, "event", "fault") ||
+		(timeline->accuses && ends_ownership(event) && !field_has_flag(event, "deferred"));
 	CLEANUP(free) char *shown_kind = loud ? words_shouted(kind) : xstrdup(kind);
 	CLEANUP(free) char *symbol = words_short_name(field_text_or(event, "symbol", ""));
 	CLEANUP(free) char *tid = xasprintf("%lld", field_number(event, "tid"));

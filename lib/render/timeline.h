@@ -11,6 +11,7 @@ struct timeline {
 	VEC(const json_t *) events; /* borrowed */
 	bool names_objects;	    /* the events are of several objects */
 	bool brief;		    /* a long history keeps only its turning points and its end */
+	bool accuses;		    /* its destroys and hand-overs are at fault, and so stand out */
 	bool ends_in_fault;
 };
 

@@ -55,7 +55,7 @@ def test_an_object_that_is_not_blamed_stays_off_the_first_screen(show):
     story, rest = text.split("Coverage:")
     assert "UNKNOWN CAUSE" in story and "model_free" not in story
     assert "not shown to be the cause" in rest and "model_free" in rest
-    assert "Latest destroys in the process\n -1.5 s 4230 DESTROY lib_destroy" in rest
+    assert "Latest destroys in the process\n -1.5 s 4230 destroy lib_destroy" in rest
     assert "Latest events on this thread\n -500 ms 4230 use lib_use" in rest
 
 
@@ -88,3 +88,18 @@ def test_a_live_snapshot_has_the_ages_of_open_calls(show):
     text = show(report)
     assert re.search("-8.5 s 4229 use lib_use .* still running", text)
     assert "1 TF_Graph" in text and "Thread 4230" in text and "FAULT" not in text
+
+
+def test_the_crashing_call_and_the_abort_message_are_not_said_twice(show):
+    report = sample(abort_message="free(): invalid size\n",
+                    verdict=verdict("use-after-destroy", "It said free(): invalid size."))
+    _, _, destroy, call = report["suspects"][0]["events"]
+    text = show({**report, "violations": [{"event": call, "destroy": destroy}]})
+    assert text.count("did not return") == text.count("invalid size") == 1
+
+
+def test_templates_from_system_headers_are_not_the_programs_own_code(show):
+    header = "/usr/include/c++/12/bits/unique_ptr.h"
+    stack = [frame(f"std::f{n}", file=header, line=n) for n in range(1, 9)]
+    text = show(sample(backtrace=stack + [frame("mine", file="mine.cpp", line=7)]))
+    assert "mine mine.cpp:7" in text.split("Coverage")[0]

@@ -8,6 +8,7 @@ function drawVerdict({ report, ms, blamed, ending }) {
   const verdict = record(report.verdict);
   const found = blamed && text(record(objects(report.suspects)[0]).found_by);
   const notes = (Array.isArray(verdict.notes) ? verdict.notes : []).map(note => text(note));
+  const message = text(report.abort_message).replace(/(\\x0a| )+$/, "");
   const judged = verdict.kind && verdict.kind !== "unknown" && report.outcome !== "snapshot";
   const facts = [`${nounOf(report)} ${text(report.id)}`, `${dateOf(ms)} UTC`,
     `${text(report.comm, "?")}[${text(report.pid, "?")}]`, text(report.host), text(report.unit),
@@ -18,7 +19,8 @@ function drawVerdict({ report, ms, blamed, ending }) {
       judged && element("span.badge", `${text(verdict.confidence, "unknown")} confidence`),
       judged && verdict.basis && element("span.badge", text(verdict.basis))),
     element("p.summary", text(verdict.summary)),
-    ...[text(ending.trim()), report.abort_message && `Abort message: ${text(report.abort_message)}`,
+    ...[text(ending.trim()),
+      message && !text(verdict.summary).includes(message) && `Abort message: ${message}`,
       found && `Found by: ${found}`, ...notes].filter(Boolean).map(line => element("p.note", line)));
 }
 
