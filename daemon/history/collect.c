@@ -14,6 +14,7 @@ struct collector {
 	struct record *record;
 	struct record_writer *writer;
 	struct thread_state *first; /* the faulting thread; NULL if it made no event */
+	uint64_t until_ns;
 	size_t other_calls;
 	size_t other_events;
 };
@@ -44,11 +45,24 @@ static void keep_found(struct collector *collector, const struct survey *survey,
 		record_writer_keep(collector->writer, find->address);
 }
 
-static void keep_violated(struct collector *collector, uint32_t serial)
+static void keep_violated(struct collector *collector)
 {
 	vec_for_each(site, &collector->history->violations.sites)
-		if (site->event.count && (!serial || site->serial == serial))
+		if (site->event.count)
 			keep_subject(collector, &site->event);
+}
+
+/* A violation is reported a while after it happened, and what came since is beside the point. */
+static void focus_on_violation(struct collector *collector, uint32_t serial)
+{
+	vec_for_each(site, &collector->history->violations.sites) {
+		if (site->serial != serial)
+			continue;
+		collector->until_ns = site->event.first_ns;
+		keep_subject(collector, &site->event);
+		record_writer_keep_copy(collector->writer, site->event.object.pointer,
+					&site->object);
+	}
 }
 
 static void choose_objects(struct collector *collector, const struct snapshot *snapshot,
@@ -58,7 +72,7 @@ static void choose_objects(struct collector *collector, const struct snapshot *s
 	const struct thread_state *thread;
 
 	if (snapshot->outcome == OUTCOME_VIOLATION)
-		keep_violated(collector, snapshot->violation_serial);
+		focus_on_violation(collector, snapshot->violation_serial);
 	keep_found(collector, survey, IN_FAULT_REGISTERS);
 	if (collector->first) {
 		keep_called(collector, collector->first);
@@ -70,7 +84,7 @@ static void choose_objects(struct collector *collector, const struct snapshot *s
 	keep_found(collector, survey, ON_FAILED_QUEUE);
 	for (thread = history->threads.list; thread; thread = thread->next)
 		keep_called(collector, thread);
-	keep_violated(collector, 0);
+	keep_violated(collector);
 	keep_found(collector, survey, IN_FAR_STACK);
 	keep_found(collector, survey, IN_OTHER_THREADS);
 	keep_found(collector, survey, MERELY_ALIVE);
@@ -111,7 +125,7 @@ static event_vec write_log(struct collector *collector, struct event_log *log, s
 
 	event_log_sort(log);
 	event_log_for_each(entry, log)
-		if (remaining-- <= most)
+		if (remaining-- <= most && entry->first_ns <= collector->until_ns)
 			*vec_push(&events) = with_hindsight(collector, *entry);
 	return events;
 }
@@ -137,9 +151,10 @@ static void write_thread(struct collector *collector, struct thread_state *threa
 		collector->other_calls += thread->calls.count;
 	}
 	vec_for_each(call, &thread->calls)
-		insert_call(&copy,
-			    (struct call){ with_hindsight(collector, call->entry),
-					   call->site.return_address, call->site.return_sp });
+		if (call->entry.time_ns <= collector->until_ns)
+			insert_call(&copy, (struct call){ with_hindsight(collector, call->entry),
+							  call->site.return_address,
+							  call->site.return_sp });
 	copy.latest = write_log(collector, &thread->latest, latest);
 	*vec_push(&collector->record->threads) = copy;
 }
@@ -247,6 +262,7 @@ void history_collect(struct history *history, struct snapshot *snapshot)
 	struct survey survey = survey_take(history, snapshot);
 	struct collector collector = {
 		.history = history,
+		.until_ns = UINT64_MAX,
 		.record = &snapshot->record,
 		.writer = record_writer_new(history, &snapshot->record),
 	};

@@ -85,6 +85,13 @@ static struct object_ref queue_of(const struct history *history, const struct ge
 	return identity_revise(history, object->queue, event_log_pinned(&object->log, PIN_POST));
 }
 
+static void add_chosen(struct record_writer *writer, uint64_t address, struct generation *object)
+{
+	set_number(writer, &writer->object_numbers, object->id, writer->chosen.count);
+	*vec_push(&writer->chosen) = (struct chosen){ address, object };
+	writer->event_count += object->log.count;
+}
+
 static void choose(struct record_writer *writer, uint64_t address, size_t allowance)
 {
 	const struct place *place = objects_find(&writer->history->objects, address);
@@ -93,11 +100,15 @@ static void choose(struct record_writer *writer, uint64_t address, size_t allowa
 	    writer->event_count >= allowance * RECORD_MAX_EVENTS ||
 	    number_of(&writer->object_numbers, place->newest->id) != NO_INDEX)
 		return;
-	for (struct generation *object = place->newest; object; object = object->older) {
-		set_number(writer, &writer->object_numbers, object->id, writer->chosen.count);
-		*vec_push(&writer->chosen) = (struct chosen){ address, object };
-		writer->event_count += object->log.count;
-	}
+	for (struct generation *object = place->newest; object; object = object->older)
+		add_chosen(writer, address, object);
+}
+
+void record_writer_keep_copy(struct record_writer *writer, uint64_t address,
+			     struct generation *copy)
+{
+	if (number_of(&writer->object_numbers, copy->id) == NO_INDEX)
+		add_chosen(writer, address, copy);
 }
 
 void record_writer_keep(struct record_writer *writer, uint64_t address)

@@ -20,6 +20,10 @@ struct record_writer *record_writer_new(const struct history *history, struct re
  */
 void record_writer_keep(struct record_writer *writer, uint64_t address);
 
+/* Chooses a copy of a generation, unless the generation itself has been chosen. */
+void record_writer_keep_copy(struct record_writer *writer, uint64_t address,
+			     struct generation *copy);
+
 struct event record_writer_event(struct record_writer *writer, const struct entry *entry);
 uint32_t record_writer_probe(struct record_writer *writer, uint32_t probe);
 uint32_t record_writer_type(struct record_writer *writer, uint32_t type);

@@ -166,5 +166,6 @@ uint32_t stale_judge(struct step *step)
 	if (next_task || !is_violation(step, destroy))
 		return 0;
 	step->entry.flags |= ENTRY_ACCUSED;
-	return violations_add(&history->violations, &history->context, &step->entry, destroy);
+	return violations_add(&history->violations, &history->context, &step->entry, object,
+			      history->pool->limits.events_per_object);
 }

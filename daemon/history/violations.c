@@ -35,8 +35,9 @@ static void replace_entry(struct stacks *stacks, struct entry *kept, const struc
 }
 
 uint32_t violations_add(struct violations *violations, const struct log_context *context,
-			const struct entry *event, const struct entry *destroy)
+			const struct entry *event, const struct generation *object, uint32_t limit)
 {
+	const struct entry *destroy = event_log_pinned(&object->log, PIN_DESTROY);
 	struct violation_site *site = find_site(violations, event, destroy);
 
 	if (site && site->event.count) {
@@ -52,6 +53,11 @@ uint32_t violations_add(struct violations *violations, const struct log_context 
 	}
 	replace_entry(context->stacks, &site->event, event);
 	replace_entry(context->stacks, &site->destroy, destroy);
+	event_log_free(&site->object.log, context);
+	site->object = *object;
+	site->object.older = NULL;
+	site->object.log = event_log_copy(&object->log, context);
+	event_log_add(&site->object.log, context, event, limit);
 	return site->serial;
 }
 
@@ -93,6 +99,7 @@ void violations_free(struct violations *violations, const struct log_context *co
 	vec_for_each(site, &violations->sites) {
 		stack_release(context->stacks, site->event.stack);
 		stack_release(context->stacks, site->destroy.stack);
+		event_log_free(&site->object.log, context);
 	}
 	account_free_vec(context->account, &violations->sites);
 }

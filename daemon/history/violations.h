@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/history/event_log.h"
+#include "daemon/history/objects.h"
 
 #define VIOLATIONS_MAX 64
 
@@ -12,6 +12,7 @@ struct violation_site {
 	uint32_t serial;
 	struct entry event; /* a count of 0: it was withdrawn */
 	struct entry destroy;
+	struct generation object; /* as it was then: it may be long gone when this is reported */
 };
 
 struct violations {
@@ -19,9 +20,9 @@ struct violations {
 	uint32_t last_serial;
 };
 
-/* Returns the serial if the violation is news, or else 0. */
+/* Returns the serial if the violation is news, or else 0. `limit` is that of a log. */
 uint32_t violations_add(struct violations *violations, const struct log_context *context,
-			const struct entry *event, const struct entry *destroy);
+			const struct entry *event, const struct generation *object, uint32_t limit);
 
 /* Takes back each occurrence that the entry counts. */
 void violations_withdraw(struct violations *violations, const struct entry *event,

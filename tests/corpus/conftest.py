@@ -46,7 +46,8 @@ class Corpus:
 
     def function_at(self, frame):
         """Names a stripped frame of the executable, from the copy that kept its symbols."""
-        command = ["addr2line", "-fCe", self.folder / "corpus", hex(int(frame["offset"], 16) - 1)]
+        offset = int(frame["offset"], 16) - bool(frame.get("return_address"))
+        command = ["addr2line", "-fCe", self.folder / "corpus", hex(offset)]
         return subprocess.check_output(command, text=True).split()[0]
 
 

@@ -31,6 +31,7 @@ def test_stale_calls_are_listed_once_for_each_place(db, corpus):
     counts = {functions(one["backtrace"])[0]: one["count"] for one in violations}
     assert len(violations) == 2 and counts == {"log_flags": 50, "audit_flags": 1}
     for violation in violations:
+        assert violation["verdict"]["kind"] == "use-after-destroy"
         [destroy] = [event for event in violation["suspects"][0]["events"]
                      if event["event"] == "destroy"]
         assert destroy["stack"][0]["function"] == "retire_session"

@@ -53,6 +53,26 @@ static void violations_are_counted_by_site(void **state)
 	assert_int_equal(world_look(world, 0)->violations.count, 64);
 }
 
+static void a_violation_is_reported_as_it_was(void **state)
+{
+	struct world *world = *state;
+	struct snapshot *snapshot = xnew(struct snapshot);
+
+	make_and_destroy(world, A);
+	CALL(world, P_USE, A);
+	for (int i = 0; i < 30; i++)
+		make_and_destroy(world, A);
+	snapshot->outcome = OUTCOME_VIOLATION;
+	snapshot->violation_serial = 1;
+
+	const struct record *record = world_collect(world, snapshot);
+	uint32_t object = record->violations.items[0].event.object;
+
+	assert_int_not_equal(object, NO_INDEX);
+	assert_int_equal(record->objects.items[object].events.count, 3);
+	assert_int_equal(record->latest_destroys.count, 0);
+}
+
 static void calls_inside_the_destroy_are_nested(void **state)
 {
 	struct world *world = *state;
@@ -296,6 +316,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(violations_are_counted_by_site),
+		WORLD_TEST(a_violation_is_reported_as_it_was),
 		WORLD_TEST(calls_inside_the_destroy_are_nested),
 		WORLD_TEST(the_same_destroy_from_the_same_place_is_a_second),
 		WORLD_TEST(the_next_destroy_of_a_loop_shelters_nothing),
