@@ -23,8 +23,8 @@ probes:
   - {symbol: cuCtxDestroy_v2, event: destroy, object: CUcontext, pointer: arg0}
 
   # Streams 0, 1 and 2 are built in. A _ptsz function is its twin's per-thread-default-stream form.
-  - {symbol: [cuStreamCreate, cuStreamCreateWithPriority], event: create, object: CUstream, pointer: "*arg0", when: *ok}
-  - {symbol: cuGreenCtxStreamCreate, optional: true, event: create, object: CUstream, pointer: "*arg0", when: *ok}
+  - {symbol: cuStreamCreate, event: create, object: CUstream, pointer: "*arg0", when: *ok}
+  - {symbol: [cuStreamCreateWithPriority, cuGreenCtxStreamCreate], optional: true, event: create, object: CUstream, pointer: "*arg0", when: *ok}
   - symbol: [cuStreamSynchronize, cuStreamSynchronize_ptsz, cuStreamWaitEvent, cuStreamWaitEvent_ptsz]
     event: use
     object: CUstream
@@ -40,7 +40,8 @@ probes:
   - {symbol: [cuLaunchKernel, cuLaunchKernel_ptsz], enabled: false, event: use, object: CUstream, pointer: arg8, when: "arg8 > 2"}
   - {symbol: cuStreamDestroy_v2, event: destroy, object: CUstream, pointer: arg0, when: "arg0 > 2"}
 
-  - {symbol: [cuEventCreate, cuIpcOpenEventHandle], event: create, object: CUevent, pointer: "*arg0", when: *ok}
+  - {symbol: cuEventCreate, event: create, object: CUevent, pointer: "*arg0", when: *ok}
+  - {symbol: cuIpcOpenEventHandle, optional: true, event: create, object: CUevent, pointer: "*arg0", when: *ok}
   - symbol: [cuEventRecord, cuEventRecord_ptsz, cuEventRecordWithFlags, cuEventRecordWithFlags_ptsz,
              cuEventSynchronize]
     event: use

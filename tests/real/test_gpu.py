@@ -14,8 +14,9 @@ def trainer(tmp_path_factory):
 
 
 def test_a_stream_used_after_its_destroy(db, trainer):
-    assert_blames(db.crash(trainer, "stream"), "use-after-destroy", "CUstream",
-                  "cuStreamDestroy_v2", "drop_stream")
+    incident = db.crash(trainer, "stream")
+    assert_blames(incident, "use-after-destroy", "CUstream", "cuStreamDestroy_v2", "drop_stream")
+    assert incident["verdict"]["confidence"] == "high"
 
 
 def test_launches_are_recorded_once_enabled(db, trainer):
@@ -32,3 +33,10 @@ def test_a_collective_after_the_watchdog_aborted_its_communicator(db, trainer):
 
 def test_correct_training(db, trainer):
     assert_innocent(db, trainer, flags=["--enable", "cuda:*"])
+
+
+@pytest.mark.parametrize("adoption", ["cuda:cuDevicePrimaryCtxRetain",
+                                      "nccl:ncclCommGetAsyncError"])
+def test_the_same_training_needs_its_handles_adopted(db, trainer, adoption):
+    db.run(trainer, flags=["--disable", adoption])
+    assert db.violations()

@@ -95,6 +95,7 @@ def test_a_lost_increment_frees_the_model_under_the_next_run(db, start_redis, tm
     model = incident["suspects"][0]
     assert model["refs"] == 1, "the stored model's own reference was never dropped"
     assert len({ref["tid"] for ref in events(model, "ref")}) == 2
+    assert "not atomic" in " ".join(incident["verdict"]["notes"])
 
 
 def test_a_lost_increment_has_two_threads_delete_the_session(db, start_redis, tmp_path):
@@ -109,6 +110,7 @@ def test_a_lost_increment_has_two_threads_delete_the_session(db, start_redis, tm
     delete = assert_blames(incident, "double-destroy", "TF_Session", "TF_DeleteSession",
                            "model_set")
     assert delete["tid"] != incident["tid"]
+    assert "not atomic" in " ".join(incident["verdict"]["notes"])
 
 
 def test_an_atomic_count_under_load(db, start_redis):
