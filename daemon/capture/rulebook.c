@@ -90,9 +90,14 @@ static uint16_t add_code(struct rulebook *book, const struct expr *expr, bool *f
 	return book->code_count + 1 - count;
 }
 
-static bool reads_a_result(enum event_kind kind)
+/* Until the return, the address that a call hands out may have been another object's. */
+static bool is_dated_at_return(const struct pack_rule *rule)
 {
-	return kind == EVENT_CREATE || kind == EVENT_COMPLETE;
+	enum event_kind kind = rule->probe.kind;
+
+	return rule->at_return &&
+	       (kind == EVENT_CREATE || kind == EVENT_COMPLETE ||
+		(kind == EVENT_REF && (rule->pointer.uses_ret || rule->pointer.loads)));
 }
 
 /*
@@ -107,7 +112,7 @@ static uint16_t timing_flags(const struct pack_rule *rule)
 
 	if (!rule->at_return)
 		return WIRE_RULE_AT_ENTRY;
-	if (rule->learns != NO_INDEX || reads_a_result(rule->probe.kind) ||
+	if (rule->learns != NO_INDEX || is_dated_at_return(rule) ||
 	    rule->probe.kind == EVENT_PHASE || rule->when.uses_item ||
 	    (rule->pointer.loads && !rule->pointer.uses_item))
 		return WIRE_RULE_AT_RETURN;
@@ -192,7 +197,7 @@ static void add_rule(struct rulebook *book, struct book_function *function,
 		.learns = rule->learns == NO_INDEX ? NO_INDEX
 						   : function->pack->first_function + rule->learns,
 		.function = book->functions.count,
-		.dated_at_return = rule->at_return && reads_a_result(rule->probe.kind),
+		.dated_at_return = is_dated_at_return(rule),
 	};
 	function->rule_count++;
 	function->awaits_return |= rule->at_return;
