@@ -15,3 +15,7 @@ test-unit: unit-tests ## run the unit tests, which need no root
 
 test-programs: all
 	$(Q)$(PYTEST) $(wildcard tests/cli tests/e2e tests/corpus)
+
+.PHONY: test-soak
+test-soak: all ## the long forms: 200 kills, a loop of 10,000 crashes, the corpus 20 times
+	$(Q)OBSD_SOAK=1 OBSD_CORPUS_RUNS=20 $(PYTEST) tests/e2e/test_faults.py tests/corpus

@@ -74,6 +74,13 @@ class Database:
     def incidents(self, *filters):
         return self.json("query", *filters)
 
+    def wait_incidents(self, count):
+        """The incidents, newest first, once there are exactly that many."""
+        wait_for(lambda: len(self.json("list")) >= count, f"{count} incidents")
+        incidents = self.incidents()
+        assert len(incidents) == count
+        return incidents
+
     def violations(self, *filters):
         return self.json("query", "--violations", *filters)
 
