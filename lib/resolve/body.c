@@ -148,6 +148,8 @@ static void consider_target(struct body *body, uint64_t target)
 
 static void add_reachable_parts(struct body *body)
 {
+	size_t tables = 0;
+
 	for (size_t i = 0; i < body->parts.count; i++) {
 		struct range part = body->parts.items[i];
 		uint32_t end = lower_bound(body, part.end);
@@ -156,10 +158,12 @@ static void add_reachable_parts(struct body *body)
 		for (uint32_t at = lower_bound(body, part.start); at < end; at++) {
 			const struct insn *insn = &body->nodes.items[at].insn;
 
-			if (insn_jumps(insn) && insn_is_indirect(insn))
-				body_read_jump_table(body, at, &targets);
-			else if (insn_jumps(insn))
+			if (!insn_jumps(insn))
+				continue;
+			if (!insn_is_indirect(insn))
 				*vec_push(&targets) = insn->target;
+			else if (tables++ < BODY_MAX_TABLE_JUMPS)
+				body_read_jump_table(body, at, &targets);
 		}
 		vec_for_each(target, &targets)
 			consider_target(body, *target);

@@ -11,6 +11,7 @@
 
 #define BODY_MAX_INSNS (1 << 18)
 #define BODY_MAX_PARTS 16
+#define BODY_MAX_TABLE_JUMPS 512 /* each costs a pass over the function */
 #define BODY_NOWHERE UINT32_MAX
 
 struct range {

@@ -6,7 +6,6 @@
 #include "lib/resolve/callee.h"
 
 #define TABLE_MAX_CASES 4096
-#define TABLE_MAX_JUMPS 256 /* in one function; each costs a pass over it */
 #define DISPATCH_MAX_INSNS 16
 
 static const struct insn *insn_of(const struct body *body, uint32_t node)
@@ -74,8 +73,11 @@ static uint64_t table_entry(const struct body *body, uint64_t table, uint8_t siz
 	return table + (uint64_t)(int64_t)(int32_t)le32toh(word);
 }
 
-/* A case lies at an instruction of the function or, with the same frame, in a cold part. */
-static bool may_be_case(const struct body *body, uint32_t jump, uint64_t target)
+/*
+ * A case lies at an instruction of the function or, with the same frame, in a cold part. `cold` is
+ * the last such part that was swept to make sure, which once is enough.
+ */
+static bool may_be_case(const struct body *body, uint32_t jump, uint64_t target, struct range *cold)
 {
 	struct decoder *decoder = body->decoder;
 	struct range part;
@@ -83,6 +85,8 @@ static bool may_be_case(const struct body *body, uint32_t jump, uint64_t target)
 
 	if (body_covers(body, target))
 		return body_find(body, target) != BODY_NOWHERE;
+	if (target >= cold->start && target < cold->end)
+		return true;
 	if (elf_file_function_at(decoder->file, target, &part.start, &part.end))
 		return false;
 	if (target == part.start)
@@ -90,6 +94,7 @@ static bool may_be_case(const struct body *body, uint32_t jump, uint64_t target)
 		       frame_state_at(decoder, insn_of(body, jump)->address);
 	if (frame_state_at(decoder, part.start) != FRAME_BUILT)
 		return false;
+	*cold = part;
 	while (part.start < target && decoder_read(decoder, part.start, &insn) == 0)
 		part.start = insn_end(&insn);
 	return part.start == target;
@@ -101,6 +106,7 @@ static bool read_cases(const struct body *body, uint32_t jump, uint64_t table, u
 {
 	uint64_t room = (table_limit(body, table) - table) / size;
 	size_t before = cases->count;
+	struct range cold = { 0 };
 	bool inward = false;
 
 	for (size_t i = 0; i < room && i < TABLE_MAX_CASES; i++) {
@@ -112,7 +118,7 @@ static bool read_cases(const struct body *body, uint32_t jump, uint64_t table, u
 			at_an_end |= target == part->end && !body_covers(body, target);
 		if (at_an_end && size == 4)
 			continue;
-		if (!at_an_end && !may_be_case(body, jump, target))
+		if (!at_an_end && !may_be_case(body, jump, target, &cold))
 			break;
 		inward |= body_covers(body, target) && target != body->parts.items[0].start;
 		*vec_push(cases) = target;
@@ -209,7 +215,7 @@ static void link_jumps(struct body *body)
 			continue;
 		if (!insn_is_indirect(&node->insn))
 			link_target(body, at, node->insn.target);
-		else if (tables++ < TABLE_MAX_JUMPS)
+		else if (tables++ < BODY_MAX_TABLE_JUMPS)
 			node->jump = body_read_jump_table(body, at, &targets);
 		else
 			node->jump = JUMP_UNCLEAR;
@@ -269,7 +275,7 @@ static void link_unseen_jumps(struct body *body)
 		    at != body->entry)
 			*vec_push(&orphans) = at;
 	for (uint32_t at = 0; at < body->nodes.count; at++)
-		if (node_hides_targets(&body->nodes.items[at]) && jumps++ < TABLE_MAX_JUMPS)
+		if (node_hides_targets(&body->nodes.items[at]) && jumps++ < BODY_MAX_TABLE_JUMPS)
 			vec_for_each(orphan, &orphans)
 				add_edge(body, at, *orphan);
 	vec_free(&orphans);

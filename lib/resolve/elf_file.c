@@ -98,6 +98,7 @@ void elf_file_close(struct elf_file *file)
 {
 	if (!file)
 		return;
+	body_cache_free(file->body_cache);
 	dwarf_index_free(file->dwarf_index);
 	call_frames_free(file->call_frames);
 	relocations_free(file->relocations);

@@ -26,12 +26,14 @@ struct elf_file {
 	struct relocations *relocations; /* elf_pointer.c */
 	struct call_frames *call_frames; /* elf_frames.c */
 	struct dwarf_index *dwarf_index; /* dwarf_scopes.c */
+	struct body_cache *body_cache;	 /* body_cache.c */
 };
 
 void debug_files_free(struct debug_files *files);
 void symbol_tables_free(struct symbol_tables *tables);
 void relocations_free(struct relocations *relocations);
 void call_frames_free(struct call_frames *frames);
+void body_cache_free(struct body_cache *cache);
 void dwarf_index_free(struct dwarf_index *index);
 
 /* From `address` to the end of its segment. */

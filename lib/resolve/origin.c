@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "lib/base/vec.h"
+#include "lib/resolve/body_cache.h"
 #include "lib/resolve/origin_trace.h"
 
 enum subject {
@@ -32,17 +33,17 @@ static size_t choose_operands(const struct insn *insn, enum subject subject, uin
 static int ask(struct elf_file *file, uint64_t address, enum subject subject, uint8_t reg,
 	       origin_vec *origins)
 {
-	CLEANUP(decoder_close) struct decoder *decoder = NULL;
-	CLEANUP(body_free) struct body *body = NULL;
-	CLEANUP(values_free) struct values *values = NULL;
+	const struct body *body;
+	struct values *values;
 	bool at_start = subject == SUBJECT_FAULT || subject == SUBJECT_JUMP_ARGUMENT;
 	struct operand operands[2];
 
-	if (decoder_open(file, &decoder) || body_read_around(decoder, address - !at_start, &body))
+	if (body_cache_get(file, address - !at_start, &body, &values))
 		return -ENOENT;
 
 	struct question question = {
 		.body = body,
+		.values = values,
 		.node = at_start ? body_find(body, address) : body_find_call(body, address),
 		.after_call = subject == SUBJECT_TARGET || subject == SUBJECT_ARGUMENT,
 	};
@@ -52,16 +53,12 @@ static int ask(struct elf_file *file, uint64_t address, enum subject subject, ui
 
 	size_t count = choose_operands(&body->nodes.items[question.node].insn, subject, reg,
 				       &question, operands);
-	int rc = count ? values_solve(body, &values) : -ENOENT;
 
-	if (rc)
-		return rc;
-	question.values = values;
 	for (size_t i = 0; i < count; i++) {
 		question.operand = operands[i];
 		trace_origins(&question, origins);
 	}
-	return 0;
+	return count ? 0 : -ENOENT;
 }
 
 int origins_of_fault(struct elf_file *file, uint64_t address, origin_vec *origins)

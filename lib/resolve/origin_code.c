@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "lib/base/vec.h"
-#include "lib/resolve/body.h"
+#include "lib/resolve/body_cache.h"
 #include "lib/resolve/callee.h"
 #include "lib/resolve/origin.h"
 #include "lib/resolve/signature.h"
@@ -21,17 +21,16 @@ static struct code_target named_target(struct elf_file *file, struct callee call
 
 int code_call_target(struct elf_file *file, uint64_t return_address, struct code_target *target)
 {
-	CLEANUP(decoder_close) struct decoder *decoder = NULL;
-	CLEANUP(body_free) struct body *body = NULL;
+	const struct body *body;
 
-	if (decoder_open(file, &decoder) || body_read_around(decoder, return_address - 1, &body))
+	if (body_cache_get(file, return_address - 1, &body, NULL))
 		return -ENOENT;
 
 	uint32_t call = body_find_call(body, return_address);
 
 	if (call == BODY_NOWHERE)
 		return -ENOENT;
-	*target = named_target(file, callee_of(decoder, &body->nodes.items[call].insn));
+	*target = named_target(file, callee_of(body->decoder, &body->nodes.items[call].insn));
 	return 0;
 }
 
@@ -44,11 +43,11 @@ static void add_target(code_target_vec *targets, struct code_target target)
 	*vec_push(targets) = target;
 }
 
-static int add_tail_targets(struct decoder *decoder, uint64_t address, code_target_vec *targets,
+static int add_tail_targets(struct elf_file *file, uint64_t address, code_target_vec *targets,
 			    code_target_vec *parts)
 {
-	CLEANUP(body_free) struct body *body = NULL;
-	int rc = body_read(decoder, address, &body);
+	const struct body *body;
+	int rc = body_cache_get(file, address, &body, NULL);
 
 	if (rc || body->irregular)
 		add_target(targets, (struct code_target){ 0 });
@@ -56,30 +55,27 @@ static int add_tail_targets(struct decoder *decoder, uint64_t address, code_targ
 		return rc;
 	for (size_t i = 1; i < body->parts.count; i++)
 		add_target(parts,
-			   named_target(decoder->file,
+			   named_target(file,
 					(struct callee){ .address = body->parts.items[i].start }));
 	vec_for_each(node, &body->nodes)
 		if (node_may_leave(node))
 			add_target(targets,
-				   named_target(decoder->file, callee_of(decoder, &node->insn)));
+				   named_target(file, callee_of(body->decoder, &node->insn)));
 	return 0;
 }
 
 int code_tail_targets(struct elf_file *file, uint64_t address, code_target_vec *targets)
 {
-	CLEANUP(decoder_close) struct decoder *decoder = NULL;
 	code_target_vec found = { 0 };
 	code_target_vec parts = { 0 };
-	int rc = decoder_open(file, &decoder);
+	int rc = add_tail_targets(file, address, &found, &parts);
 
-	if (!rc)
-		rc = add_tail_targets(decoder, address, &found, &parts);
 	for (size_t i = 0; !rc && i < found.count; i++) {
 		struct code_target target = found.items[i];
 
 		add_target(targets, target);
 		if (target.address && i < MAX_TAIL_TARGETS)
-			add_tail_targets(decoder, target.address, &found, &parts);
+			add_tail_targets(file, target.address, &found, &parts);
 		else if (target.address)
 			add_target(targets, (struct code_target){ 0 });
 	}
@@ -92,17 +88,16 @@ int code_tail_targets(struct elf_file *file, uint64_t address, code_target_vec *
 
 int code_tail_jumps(struct elf_file *file, uint64_t function, code_jump_vec *jumps)
 {
-	CLEANUP(decoder_close) struct decoder *decoder = NULL;
-	CLEANUP(body_free) struct body *body = NULL;
+	const struct body *body;
 
-	if (decoder_open(file, &decoder) || body_read(decoder, function, &body))
+	if (body_cache_get(file, function, &body, NULL))
 		return -ENOENT;
 	vec_for_each(node, &body->nodes)
 		if (node_may_leave(node))
-			*vec_push(jumps) =
-				(struct code_jump){ node->insn.address,
-						    named_target(file,
-								 callee_of(decoder, &node->insn)) };
+			*vec_push(jumps) = (struct code_jump){
+				node->insn.address,
+				named_target(file, callee_of(body->decoder, &node->insn))
+			};
 	return 0;
 }
 

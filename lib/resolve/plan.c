@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "lib/base/vec.h"
+#include "lib/resolve/body_cache.h"
 #include "lib/resolve/callee.h"
 #include "lib/resolve/plan_sites.h"
 
@@ -301,13 +302,12 @@ void plan_learned(struct elf_file *file, const struct pack *pack, uint32_t funct
 
 int plan_landing(struct elf_file *file, uint64_t return_offset, struct site *site)
 {
-	CLEANUP(decoder_close) struct decoder *decoder = NULL;
-	CLEANUP(body_free) struct body *body = NULL;
+	const struct body *body;
 	struct site landing;
 	uint64_t address;
 
-	if (elf_file_address_of(file, return_offset, &address) || decoder_open(file, &decoder) ||
-	    body_read_around(decoder, address - 1, &body))
+	if (elf_file_address_of(file, return_offset, &address) ||
+	    body_cache_get(file, address - 1, &body, NULL))
 		return -ENOENT;
 
 	uint32_t call = body_find_call(body, address);

@@ -85,8 +85,8 @@ def redis(bench):
                           *inference.ml_flags("tensorflow"))
     module = bench.build("redisai.so", sources / "module.c", backend, "-shared", "-fPIC",
                          "-DATOMIC_COUNT")
-    # Otherwise redis-server brings in the system's libstdc++, which is too old for TensorFlow.
-    environment = {**os.environ, "LD_PRELOAD": str(inference.DEPS / "ml/lib/libstdc++.so.6")}
+    # Otherwise redis-server brings in the system's libstdc++, too old for this TensorFlow.
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(inference.DEPS / "ml/lib")}
 
     def load(socket, requests):
         text = finish(unwatched("redis-benchmark", "-s", socket, "-c", 8, "-n", int(requests),

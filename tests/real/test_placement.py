@@ -130,3 +130,17 @@ def test_most_entries_are_emulated(plan):
     entries = [one.sites[0] for one in functions if one.sites]
     assert [one.name for one in functions if one.status == NOT_PROBEABLE] == []
     assert sum(entry.emulated for entry in entries) > len(entries) / 2
+
+
+def test_the_kernel_takes_a_probe_at_every_site_in_libc(db, planner, tmp_path):
+    names = sorted({one.name for one in read_plan(planner, LIBRARIES[0]) if one.status == PLACED})
+    for half in 0, 1:  # a pack holds 2,048 rules
+        (tmp_path / f"libc{half}.yaml").write_text(
+            f"pack: libc{half}\nfiles: [libc.so.6]\nobjects: {{result: {{opaque: true}}}}\n"
+            f"probes: [{{symbol: {names[half::2]}, event: create, object: result, pointer: ret}}]")
+    script = "printf '%s %d' unharmed $((6 * 7)); kill -ABRT $$"
+    result = db.run("sh", "-c", script, rules=[tmp_path], flags=["--budget", "off"])
+    assert result.stdout == "unharmed 42"
+    [incident] = db.incidents()
+    assert incident["coverage"]["probes_attached"] == incident["coverage"]["probes_wanted"]
+    assert incident["coverage"]["probes_attached"] >= len(names)
