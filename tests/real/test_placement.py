@@ -133,7 +133,8 @@ def test_most_entries_are_emulated(plan):
 
 
 def test_the_kernel_takes_a_probe_at_every_site_in_libc(db, planner, tmp_path):
-    names = sorted({one.name for one in read_plan(planner, LIBRARIES[0]) if one.status == PLACED})
+    names = list({one.address: one.name for one in read_plan(planner, LIBRARIES[0])
+                  if one.status == PLACED}.values())
     for half in 0, 1:  # a pack holds 2,048 rules
         (tmp_path / f"libc{half}.yaml").write_text(
             f"pack: libc{half}\nfiles: [libc.so.6]\nobjects: {{result: {{opaque: true}}}}\n"
