@@ -49,9 +49,13 @@ def guest():
     with Guest("6.1", systemd=True) as guest:
         # dpkg would take a minute to read the file lists of everything that the host has.
         guest.sh("""
-            mount -t tmpfs info /var/lib/dpkg/info
-            echo 1 >/var/lib/dpkg/info/format
-            rm -f /var/lib/dpkg/triggers/File""")
+            cp /var/lib/dpkg/status /tmp/status
+            mount -t tmpfs dpkg /var/lib/dpkg
+            cd /var/lib/dpkg
+            mkdir info updates triggers
+            mv /tmp/status .
+            echo 1 >info/format
+            dpkg-query -W -f 'info/${binary:Package}.list\\n' | xargs touch""")
         yield guest
 
 
