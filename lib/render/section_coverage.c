@@ -1,3 +1,4 @@
+#include "lib/model/record.h"
 #include "lib/render/blame.h"
 #include "lib/render/field.h"
 #include "lib/render/sections.h"
@@ -6,22 +7,18 @@
 #define NAMED_SYMBOLS 3
 #define SIGNATURE_PREFIX 8
 
-static const struct {
-	const char *kind;
-	const char *words;
-} gap_meanings[] = {
-	{ "lost", "events were lost" },
-	{ "throttled", "probes were detached to keep the cost budget" },
-	{ "late", "code could run before its probes were attached" },
-	{ "unattached", "probes could not be attached" },
-	{ "evicted", "objects were forgotten to keep the memory cap" },
-	{ "capture", "part of the crash could not be captured" },
+static const char *const gap_meanings[GAP_KIND_COUNT] = {
+	[GAP_LATE] = "code could run before its probes were attached",
+	[GAP_LOST] = "events were lost",
+	[GAP_THROTTLED] = "probes were detached to keep the cost budget",
+	[GAP_UNATTACHED] = "probes could not be attached",
+	[GAP_EVICTED] = "objects were forgotten to keep the memory cap",
+	[GAP_CAPTURE] = "part of the crash could not be captured",
 };
 
 /* All of a report's gaps of one kind. */
 struct gap_total {
 	json_t *symbols; /* the keys */
-	size_t gaps;
 	long long count;
 	int64_t from_ns;
 	int64_t to_ns;
@@ -38,7 +35,6 @@ static struct gap_total add_up_gaps(const json_t *report, const char *kind)
 
 		if (!field_is(gap, "kind", kind))
 			continue;
-		total.gaps++;
 		if (__builtin_add_overflow(total.count, field_number(gap, "count"), &total.count))
 			total.count = 0;
 		if (field_text(gap, "symbol"))
@@ -68,16 +64,22 @@ static void print_symbols(struct pen *pen, json_t *symbols)
 		pen_write(pen, INK_PLAIN, " and %zu more", count - named);
 }
 
-static void print_gaps(struct pen *pen, const json_t *report, const char *kind, const char *words)
+static const char *meaning_of(const char *kind)
+{
+	for (size_t i = 0; i < GAP_KIND_COUNT; i++)
+		if (gap_meanings[i] && strcmp(kind, gap_kind_names[i]) == 0)
+			return gap_meanings[i];
+	return "something may have been missed";
+}
+
+static void print_gaps(struct pen *pen, const json_t *report, const char *kind)
 {
 	struct gap_total total = add_up_gaps(report, kind);
 	json_auto_t *symbols = total.symbols;
 	int64_t origin_ns = field_time_ns(report, "time");
 
-	if (!total.gaps)
-		return;
 	pen_write(pen, INK_WARNING, "Gap (%s): ", kind);
-	pen_write(pen, INK_PLAIN, "%s", words);
+	pen_write(pen, INK_PLAIN, "%s", meaning_of(kind));
 	if (total.count > 0)
 		pen_write(pen, INK_PLAIN, " (%s)", words_count(total.count).text);
 	if (total.from_ns && total.from_ns != origin_ns)
@@ -117,7 +119,7 @@ static void print_summary(struct pen *pen, const json_t *report, const json_t *c
 	bool some_lost = lost > 0;
 
 	field_for_each(gap, report, "gaps")
-		some_lost |= field_is(gap, "kind", "lost");
+		some_lost |= field_is(gap, "kind", gap_kind_names[GAP_LOST]);
 	pen_write(pen, INK_PLAIN, "Coverage: ");
 	if (wanted) {
 		print_attachment(pen, report, coverage);
@@ -146,13 +148,19 @@ static void print_summary(struct pen *pen, const json_t *report, const json_t *c
 void section_coverage(struct pen *pen, const json_t *report)
 {
 	const json_t *coverage = json_object_get(report, "coverage");
+	json_auto_t *told = json_object();
 
 	if (json_is_object(coverage))
 		print_summary(pen, report, coverage);
 	else
 		pen_line(pen, INK_PLAIN, "Coverage: unknown");
-	for (size_t i = 0; i < ARRAY_SIZE(gap_meanings); i++)
-		print_gaps(pen, report, gap_meanings[i].kind, gap_meanings[i].words);
+	field_for_each(gap, report, "gaps") {
+		const char *kind = field_text(gap, "kind");
+
+		if (kind && !json_object_get(told, kind))
+			print_gaps(pen, report, kind);
+		json_object_set_new(told, kind, json_true());
+	}
 }
 
 void section_seen(struct pen *pen, const json_t *report)

@@ -55,7 +55,7 @@ static void print_handler(struct pen *pen, const json_t *report, const json_t *h
 		pen_write(pen, INK_PLAIN, "raised %s",
 			  field_is(report, "signal", signal) ? "it again" : signal);
 	else if (json_is_integer(json_object_get(handler, "exit_status")))
-		pen_write(pen, INK_PLAIN, "exited with status %lld",
+		pen_write(pen, INK_PLAIN, "exited (status %lld)",
 			  field_number(handler, "exit_status"));
 	else
 		pen_write(pen, INK_PLAIN, "ended the process");

@@ -8,6 +8,7 @@
 
 #define NAME_COLUMN 7
 #define MAX_NAME_WIDTH 44
+#define MAX_WHOLE_NAME 100
 #define MAX_CYCLE 8 /* frames in one round of a recursion */
 #define MIN_ROUNDS 3
 #define NAMED_THREADS 6
@@ -33,12 +34,14 @@ static size_t count_repeats(const json_t *frames, size_t at, size_t *cycle)
 
 static void print_frame(struct pen *pen, const json_t *frame, size_t depth, size_t place_column)
 {
+	const char *name = field_text_or(frame, "function", "??");
+	CLEANUP(free) char *short_name = words_short_name(name);
 	CLEANUP(free) char *place = words_place(frame, true);
 
 	pen_tab(pen, 2);
 	pen_write(pen, INK_FAINT, "#%zu", depth);
 	pen_tab(pen, NAME_COLUMN);
-	pen_write(pen, INK_PLAIN, "%s", field_text_or(frame, "function", "??"));
+	pen_write(pen, INK_PLAIN, "%s", strlen(name) > MAX_WHOLE_NAME ? short_name : name);
 	pen_tab(pen, place_column);
 	pen_write(pen, field_text(frame, "file") ? INK_PLACE : INK_FAINT, "%s", place);
 	pen_line(pen, INK_FAINT, "%s", field_true(frame, "inlined") ? " (inlined)" : "");
@@ -125,6 +128,22 @@ static const json_t *stack_of(const json_t *report, size_t thread_index)
 	return json_object_get(thread, "backtrace");
 }
 
+/* Two places in one function with no source lines look the same to a reader. */
+static char *describe_stack(const json_t *frames)
+{
+	json_auto_t *places = json_array();
+
+	for (size_t i = 0; i < json_array_size(frames); i++) {
+		const json_t *frame = json_array_get(frames, i);
+
+		json_array_append(places, json_object_get(frame, field_text(frame, "function")
+									 ? "function"
+									 : "address"));
+		json_array_append(places, json_object_get(frame, "line"));
+	}
+	return json_dumps(places, JSON_COMPACT);
+}
+
 /* Maps each distinct stack to the indexes of the threads that are in it. */
 static json_t *group_threads(const json_t *report)
 {
@@ -132,7 +151,7 @@ static json_t *group_threads(const json_t *report)
 	json_t *groups = json_object();
 
 	field_for_each(thread, report, "threads") {
-		CLEANUP(free) char *text = json_dumps(stack_of(report, thread_index), JSON_COMPACT);
+		CLEANUP(free) char *text = describe_stack(stack_of(report, thread_index));
 		const char *key = text ? text : "[]";
 
 		if (!live && (field_true(thread, "crashed") ||

@@ -10,7 +10,7 @@
 #define BRIEF_TAIL 4
 #define LEADING_FRAMES 3
 #define TIME_END 10
-#define MAX_NAME_WIDTH 40 /* a longer name pushes the rest of its own line along */
+#define MAX_NAME_WIDTH 44 /* a longer name pushes the rest of its own line along */
 
 struct columns {
 	size_t tid_end;
@@ -22,6 +22,7 @@ struct columns {
 /* The frames of a stack that are worth a line on the first screen. */
 struct excerpt {
 	const json_t *stack;
+	size_t first; /* those before it are a header's inline wrapper of the probed function */
 	size_t leading;
 	size_t own; /* the innermost in the program's own code; SIZE_MAX if none is */
 	bool around_own;
@@ -31,6 +32,19 @@ static bool ends_ownership(const json_t *event)
 {
 	return (field_is(event, "event", "destroy") || field_is(event, "event", "transfer")) &&
 	       !field_has_flag(event, "failed") && !field_has_flag(event, "nested");
+}
+
+static size_t count_wrappers(const json_t *event)
+{
+	const char *symbol = field_text_or(event, "symbol", "");
+	CLEANUP(free) char *name = xstrndup(symbol, strcspn(symbol, "("));
+	size_t count = 0;
+
+	while (count + 1 < field_count(event, "stack") &&
+	       field_true(field_item(event, "stack", count), "inlined") &&
+	       field_is(field_item(event, "stack", count), "function", name))
+		count++;
+	return count;
 }
 
 static struct excerpt excerpt_of(const json_t *report, const json_t *event)
@@ -43,6 +57,7 @@ static struct excerpt excerpt_of(const json_t *report, const json_t *event)
 
 	return (struct excerpt){
 		.stack = stack,
+		.first = count_wrappers(event),
 		.leading = telling && !in_system ? LEADING_FRAMES : 1,
 		.own = own,
 		.around_own = telling,
@@ -51,10 +66,12 @@ static struct excerpt excerpt_of(const json_t *report, const json_t *event)
 
 static bool is_in_excerpt(const struct excerpt *excerpt, size_t i)
 {
+	if (i <= excerpt->first)
+		return i == excerpt->first;
 	/* What the system does before it calls the program says nothing. */
 	if (i > excerpt->own && blame_is_system_frame(json_array_get(excerpt->stack, i)))
 		return false;
-	if (i < excerpt->leading || i == excerpt->own)
+	if (i < excerpt->first + excerpt->leading || i == excerpt->own)
 		return true;
 	return excerpt->around_own && excerpt->own != SIZE_MAX &&
 	       (i + 1 == excerpt->own || i == excerpt->own + 1);
@@ -121,7 +138,7 @@ static void print_callers(struct pen *pen, const struct columns *columns,
 {
 	size_t skipped = 0;
 
-	for (size_t i = 1; i < json_array_size(excerpt->stack); i++) {
+	for (size_t i = excerpt->first + 1; i < json_array_size(excerpt->stack); i++) {
 		if (!is_in_excerpt(excerpt, i)) {
 			skipped++;
 			continue;
@@ -213,7 +230,7 @@ static void print_event(struct pen *pen, const struct timeline *timeline,
 	pen_tab(pen, columns->symbol);
 	pen_write(pen, loud ? INK_BOLD : INK_PLAIN, "%s", symbol);
 	if (json_array_size(excerpt.stack))
-		print_frame(pen, columns, json_array_get(excerpt.stack, 0));
+		print_frame(pen, columns, json_array_get(excerpt.stack, excerpt.first));
 	print_remarks(pen, timeline, event);
 	pen_end_line(pen);
 	print_callers(pen, columns, &excerpt);
@@ -240,15 +257,37 @@ void timeline_add(struct timeline *timeline, const json_t *events)
 	timeline->events = merged;
 }
 
+static bool are_alike(const json_t *a, const json_t *b)
+{
+	return field_is(a, "symbol", field_text_or(b, "symbol", "")) &&
+	       field_is(a, "label", field_text_or(b, "label", "")) &&
+	       field_is(a, "pointer", field_text_or(b, "pointer", "")) &&
+	       field_has_flag(a, "failed") == field_has_flag(b, "failed") &&
+	       field_has_flag(a, "stale") == field_has_flag(b, "stale");
+}
+
+/* A request may be posted, or an object handed over, again and again: the last time counts. */
+static bool recurs(const struct timeline *timeline, size_t i)
+{
+	for (size_t later = i + 1; later < timeline->events.count; later++)
+		if (are_alike(timeline->events.items[i], timeline->events.items[later]))
+			return true;
+	return false;
+}
+
 static bool is_turning_point(const struct timeline *timeline, size_t i)
 {
 	const json_t *event = timeline->events.items[i];
+	bool stale = field_has_flag(event, "stale");
 
-	return i + BRIEF_TAIL >= timeline->events.count || ends_ownership(event) ||
-	       field_is(event, "event", "create") || field_has_flag(event, "open") ||
-	       field_has_flag(event, "failed") || field_text(event, "label") ||
-	       (field_has_flag(event, "stale") && i &&
-		!field_has_flag(timeline->events.items[i - 1], "stale"));
+	if (i + BRIEF_TAIL >= timeline->events.count || field_has_flag(event, "open") ||
+	    field_is(event, "event", "create") || field_is(event, "event", "fault") ||
+	    (field_is(event, "event", "destroy") && ends_ownership(event) && !stale) ||
+	    (stale && i && !field_has_flag(timeline->events.items[i - 1], "stale")))
+		return true;
+	return (ends_ownership(event) || field_is(event, "event", "post") ||
+		field_has_flag(event, "failed") || field_text(event, "label")) &&
+	       !recurs(timeline, i);
 }
 
 static json_t *make_fault(const json_t *report)
@@ -274,7 +313,7 @@ bool timeline_print(struct pen *pen, struct timeline *timeline)
 	for (size_t i = 0; i < timeline->events.count; i++) {
 		const json_t *event = timeline->events.items[i];
 
-		if (folds && !is_turning_point(timeline, i) && !field_is(event, "event", "fault")) {
+		if (folds && !is_turning_point(timeline, i)) {
 			skipped++;
 			whole = false;
 			continue;

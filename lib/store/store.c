@@ -79,6 +79,14 @@ static int check_integrity(struct store *store, const char *path, struct error *
 	return db_end(store, error);
 }
 
+/* A reader may come in the instant between the making of the file and of its tables. */
+static int stand_in_for_empty(struct store *store, struct error *error)
+{
+	db_disconnect(store);
+	db_check(store, sqlite3_open(":memory:", &store->db));
+	return schema_upgrade(store, error);
+}
+
 static int open_file(struct store *store, const char *path, enum store_access access,
 		     struct error *error)
 {
@@ -91,7 +99,9 @@ static int open_file(struct store *store, const char *path, enum store_access ac
 		err = check_integrity(store, path, error);
 	if (err)
 		return err;
-	if (version == 0 && access != STORE_WRITE)
+	if (version == 0 && access == STORE_READ)
+		return stand_in_for_empty(store, error);
+	if (version == 0 && access == STORE_UPDATE)
 		return error_set(error, -ENOENT,
 				 "%s is empty: start obsd on it, or name another file with --db",
 				 store->path);

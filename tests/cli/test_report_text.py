@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from reports import event, frame, sample, stored, verdict
+from reports import SCHEMA, event, frame, sample, stored, verdict
 
 LIBC = "/usr/lib/libc.so.6"
 
@@ -72,6 +72,22 @@ def test_losses_are_admitted(show):
     text = show(sample(gaps=gaps))
     assert "events were lost (2,500): f0, f1, f2 and 2 more" in text
     assert "no events lost" not in text
+
+
+def test_every_kind_of_gap_has_words(show):
+    kinds = SCHEMA["properties"]["gaps"]["items"]["properties"]["kind"]["enum"]
+    text = show(sample(gaps=[{"kind": kind} for kind in [*kinds, "from-the-future"]]))
+    assert text.count("Gap (") == len(kinds) + 1 and text.count("something may") == 1
+
+
+def test_a_reused_request_shows_its_last_post_and_the_caller_of_the_wrapper(show):
+    stack = [{**frame("lib_post", file="lib.h", line=3), "inlined": True}, frame("submit")]
+    report = sample()
+    report["suspects"][0]["events"] = [
+        event(kind, f"03.{n:02}", label="receive", stack=stack)
+        for n, kind in enumerate(["post"] * 8 + ["complete"] * 8)]
+    story = show(report).split("Coverage")[0]
+    assert story.count(" post lib_post") == story.count("post lib_post submit") == 1
 
 
 def test_violations(show):

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import OBSCTL, PATIENCE, ROOT
+from harness import OBSCTL, PATIENCE, ROOT, Database
 from reports import sample, store_add, stored
 
 NOBODY = 65534
@@ -98,3 +98,9 @@ def test_observers_that_start_together_share_a_new_database(tmp_path):
     assert [writer.wait(PATIENCE) for writer in writers] == [0] * 8
     assert len(stored(tmp_path, sample()).incidents()) == 1
     assert not list(tmp_path.glob("*damaged*"))
+
+
+def test_a_file_whose_tables_are_not_yet_made_has_no_incidents(tmp_path):
+    (tmp_path / "obsd.db").touch()
+    assert Database(tmp_path / "obsd.db").incidents() == []
+    assert (tmp_path / "obsd.db").read_bytes() == b""

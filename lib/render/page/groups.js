@@ -1,6 +1,6 @@
 // The list of signatures with their counts over time, and what ties the page together.
 /* global element, record, text, counted, dateOf, shortName, ownFrame, verdictName, nounOf,
-   showIncident */
+   placeOf, showIncident */
 "use strict";
 
 const BUCKETS = 36;
@@ -49,7 +49,8 @@ function drawGroup(group, range) {
   const full = group.filter(entry => entry.evidence);
   const { report } = full[0];
   const seen = record(report.seen).count;
-  const where = text(record(ownFrame(report.backtrace)).function);
+  const frame = record(ownFrame(report.backtrace));
+  const where = text(frame.function) || placeOf(frame);
   const links = full.map(entry => {
     entry.link = element("a", element("span", `#${text(entry.report.id)}`),
       element("span", dateOf(entry.ms)), element("span", `pid ${text(entry.report.pid, "?")}`));

@@ -47,11 +47,11 @@ function drawEvent({ event, style, to, from, open }) {
 }
 
 function drawLegend() {
-  const kinds = [["create", "create"], ["call", "call (its end is not recorded)"],
+  const kinds = [["create", "create"], ["call", "call (length unknown)"],
     ["call.run", "run of like calls"], ["call.open", "open call"], ["stale", "stale or failed"],
-    ["cause", "destroy or hand-over"]];
+    ["cause", "destroy or hand-over"], ["aside", "on another object"]];
   return element("p.legend", ...kinds.map(([style, name]) =>
-    element(`span.${style}`, element("i.bar"), name)), element("span.hint", "Click a bar for its stack."));
+    element(`span.${style}`, element("i.bar"), name)), element("span.hint", "Click a bar for its stack"));
 }
 
 // The fault's stack stays on the right, to be compared with whichever event is chosen.
@@ -75,7 +75,7 @@ function showTimeline(main, entry) {
   main.append(frame, drawLegend(), stacks);
   frame.append(drawTimeline(entry.report, marks, frame.clientWidth, select));
   frame.scrollLeft = frame.scrollWidth;
-  select(marks.find(mark => mark.style === "cause") || marks[marks.length - 1]);
+  select(marks.find(mark => mark.style === "cause") || marks.filter(mark => mark !== fault).pop());
 }
 
 function showIncident(main, entry) {

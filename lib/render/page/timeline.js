@@ -9,8 +9,9 @@ const MARGIN_PX = 36; // as --lane-margin
 const ROW_PX = 54;
 const CHARACTER_PX = 7.3;
 const CALL_PX = 9; // a call that returned: its length was not recorded
-const LABEL_CHARACTERS = 34;
+const LABEL_CHARACTERS = 40;
 const OPEN_CALL_THREADS = 8;
+const FEW_EVENTS = 8; // all of which get a label
 const LATEST_EVENTS = 6;
 
 // What the verdict is about, or else what happened last, and the calls that were open.
@@ -18,21 +19,22 @@ function collectEvents({ report, blamed }) {
   const histories = objects(report.suspects).slice(0, blamed).map(each => objects(each.events));
   const latest = [report.latest_destroys, report.latest_events].map(objects);
   const busy = objects(report.threads).map(each => objects(each.open_calls)).filter(c => c.length);
-  const events = [].concat(
-    ...(blamed ? histories : latest.map(each => each.slice(-LATEST_EVENTS))),
-    ...busy.slice(0, OPEN_CALL_THREADS), objects(report.phases).slice(-LATEST_EVENTS));
+  const story = [].concat(...(blamed ? histories : latest.map(each => each.slice(-LATEST_EVENTS))));
+  const phases = objects(report.phases).slice(-LATEST_EVENTS)
+    .filter(phase => story.some(event => nanosecondsBetween(event.time, phase.time) >= 0));
+  const context = [].concat(...busy.slice(0, OPEN_CALL_THREADS), phases);
+  // One call may be an event for each of several objects, and in several lists.
   const distinct = new Map();
-  events.forEach(event => {
-    const identity = JSON.stringify([event.time, event.tid, event.symbol, event.pointer]);
-    const known = distinct.get(identity);
-    if (!known) distinct.set(identity, event);
-    else if (hasFlag(event, "open")) distinct.set(identity, { ...known, flags: event.flags });
+  [...story, ...context.map(event => ({ ...event, aside: blamed > 0 }))].forEach(event => {
+    const identity = JSON.stringify([event.time, event.tid, event.symbol]);
+    if (!distinct.has(identity) || event.cause) distinct.set(identity, event);
   });
   return [...distinct.values()];
 }
 
 function styleOf(event, blamed) {
   if (event.cause) return "cause";
+  if (event.aside) return "aside";
   if (hasFlag(event, "stale") || hasFlag(event, "failed")) return "stale";
   if (event.event === "create") return "create";
   return blamed && event.event === "destroy" ? "destroy" : "call";
@@ -46,10 +48,13 @@ function collectMarks(entry) {
     const first = nanosecondsBetween(report.time, event.first_time);
     const open = hasFlag(event, "open");
     const style = styleOf(event, entry.blamed);
-    const key = open || style !== "call" || Boolean(event.label);
+    const key = open || style === "cause" || style === "create";
     return { event, style, open, key, from: first < at ? first : at, to: open ? Math.max(at, 0) : at };
   }).filter(mark => !Number.isNaN(mark.to)).sort((a, b) => a.from - b.from);
-  if (marks.length <= 8) marks.forEach(mark => { mark.key = true; });
+  // Of the calls that matter and are alike, the last gets the label.
+  const notable = marks.filter(mark => mark.style !== "call" || mark.event.label);
+  const lastOfEach = new Map(notable.map(mark => [`${mark.style} ${text(mark.event.symbol)}`, mark]));
+  (marks.length <= FEW_EVENTS ? marks : lastOfEach).forEach(mark => { mark.key = true; });
   if (report.outcome !== "snapshot" && report.outcome !== "violation") {
     const event = { event: "fault", symbol: report.signal, tid: report.tid, stack: report.backtrace };
     marks.push({ event, style: "fault", from: 0, to: 0, key: true });
