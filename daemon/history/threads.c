@@ -150,6 +150,19 @@ static bool frame_is_gone(struct call_site site, const struct observation *obser
 	       nesting_by_frames(site, observation) == OUTSIDE;
 }
 
+/* This reaches a destroy that lies further up the stack than the frames do. */
+static bool slot_is_overwritten(const struct catalog *catalog, const struct open_call *call,
+				const struct observation *observation)
+{
+	if (call->site.return_sp != observation->ended_sp ||
+	    call->entry.object.pointer != observation->pointer)
+		return false;
+
+	enum event_kind kind = catalog->probes.items[call->entry.probe].kind;
+
+	return kind == EVENT_DESTROY || kind == EVENT_UNREF || kind == EVENT_TRANSFER;
+}
+
 void thread_drop_ended(struct threads *threads, struct thread_state *thread,
 		       const struct observation *observation)
 {
@@ -165,7 +178,8 @@ void thread_drop_ended(struct threads *threads, struct thread_state *thread,
 		bool ended;
 
 		if (!same_site(call->site, observation))
-			ended = frame_is_gone(call->site, observation);
+			ended = frame_is_gone(call->site, observation) ||
+				slot_is_overwritten(threads->context->catalog, call, observation);
 		else
 			ended = at_entry ? again : !(call->entry.flags & EVENT_PENDING);
 		if (ended)

@@ -159,6 +159,17 @@ static void another_thread_is_innocent_until_the_destroy_has_ended(void **state)
 	assert_int_equal(world->violations, 3);
 }
 
+static void an_overwritten_slot_settles_a_doubt_about_nesting(void **state)
+{
+	struct world *world = *state;
+	struct frame destroy = make_and_destroy(world, A);
+
+	CALL(world, P_USE, A, .depth = 5, .no_frames = true);
+	assert_int_equal(world->violations, 0);
+	CALL(world, P_USE, A, .depth = 5, .no_frames = true, .extra.ended_sp = destroy.sp);
+	assert_int_equal(world->violations, 1);
+}
+
 static void a_destroy_must_have_succeeded(void **state)
 {
 	struct world *world = *state;
@@ -323,6 +334,7 @@ int main(void)
 		WORLD_TEST(a_use_from_the_destroys_own_site_is_only_suspect),
 		WORLD_TEST(a_transfer_shelters_calls_but_not_after_a_destroy),
 		WORLD_TEST(another_thread_is_innocent_until_the_destroy_has_ended),
+		WORLD_TEST(an_overwritten_slot_settles_a_doubt_about_nesting),
 		WORLD_TEST(a_destroy_must_have_succeeded),
 		WORLD_TEST(a_suspended_destroy_shelters_its_calls),
 		WORLD_TEST(a_constructor_may_use_its_object_at_an_old_address),
