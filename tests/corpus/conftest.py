@@ -23,7 +23,7 @@ class Corpus:
         compile_to(folder / "libkit.so", PROGRAMS / "kit.c", "-shared", "-fPIC")
         compile_to(folder / "libplugin.so", PROGRAMS / "plugin.c", "-shared", "-fPIC", *link)
         sources = ["main.c", "lifetime.c", "threads.c", "process.c", "innocent.c", "survivors.c",
-                   "statics.cpp"]
+                   "stacks.c", "statics.cpp"]
         with ThreadPoolExecutor(2) as pool:
             objects = list(pool.map(self._compile, sources))
         subprocess.run(["g++", *OPTIMISED, "-o", folder / "corpus", *objects, *link, "-ldl"],

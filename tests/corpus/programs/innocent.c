@@ -2,6 +2,7 @@
  */
 #include <assert.h>
 #include <fcntl.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -10,6 +11,8 @@
 #include <unistd.h>
 
 #include "corpus.h"
+
+static jmp_buf escape;
 
 static struct session *decoy(void)
 {
@@ -185,6 +188,53 @@ PROGRAM(null_after_an_old_stale_read)
 	sink = session_flags(decoy());
 	sink = serve(new_session());
 	sink = read_config(nowhere, NULL, NULL, NULL);
+}
+
+static void hang_up(void)
+{
+	longjmp(escape, 1);
+}
+
+/* The call never returned, and its return address still lies in the stack. */
+PROGRAM(stale_call_left_by_longjmp)
+{
+	struct session *dead = decoy();
+
+	if (!setjmp(escape))
+		session_wait(dead, hang_up);
+	sink = read_config(nowhere, NULL, NULL, NULL);
+}
+
+PROGRAM(null_after_a_send)
+{
+	struct message *message = message_new();
+
+	message_send(message);
+	sink = read_config(nowhere, message, message, message);
+}
+
+PROGRAM(null_after_an_error_was_handled)
+{
+	struct queue *queue = queue_new();
+	struct completion completion;
+
+	queue_post(queue, 1);
+	queue_fail(queue);
+	while (queue_poll(queue, &completion) == 1)
+		continue;
+	queue_free(queue);
+	sink = serve(new_session());
+	sink = read_config(nowhere, NULL, NULL, NULL);
+}
+
+/* The field was read while the session lived. */
+PROGRAM(null_field_saved_before_the_destroy)
+{
+	struct session *session = new_session();
+	long *saved = (long *)session->padding[0];
+
+	session_free(session);
+	sink = *saved;
 }
 
 PROGRAM(null_handle)

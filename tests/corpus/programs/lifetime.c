@@ -1,5 +1,6 @@
 /* Lifetime bugs on one thread. */
 #include <stdint.h>
+#include <string.h>
 
 #include "corpus.h"
 
@@ -272,4 +273,45 @@ PROGRAM(error_completion_taken_for_success)
 	queue_fail(queue);
 	progress(queue);
 	NO_TAIL_CALL();
+}
+
+PROGRAM(last_unref_twice)
+{
+	struct model *model = model_new();
+
+	drop_model(model);
+	((volatile long *)model)[3] = 1; /* as a new owner of the memory might */
+	model_unref(model);
+	NO_TAIL_CALL();
+}
+
+APART static void copy_scratch(const struct session *session, char *copy, size_t size)
+{
+	memcpy(copy, session->scratch, size);
+	sink = copy[0] != 0;
+}
+
+PROGRAM(crash_inside_memcpy)
+{
+	char copy[256];
+
+	copy_scratch(dead_session(), copy, sizeof(copy));
+}
+
+PROGRAM(other_objects_made_meanwhile)
+{
+	struct session *session = dead_session();
+
+	for (int i = 0; i < 20; i++)
+		sink = (long)message_new();
+	sink = serve(session);
+}
+
+PROGRAM(long_after_the_destroy)
+{
+	struct session *session = dead_session();
+
+	for (int i = 0; i < 1000; i++)
+		message_free(message_new());
+	sink = serve(session);
 }

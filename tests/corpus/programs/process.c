@@ -1,7 +1,9 @@
 /* Lifetime bugs that meet signal handlers, fork, exec and the loader. */
 #include <dlfcn.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -136,6 +138,41 @@ PROGRAM(freed_before_fork)
 PROGRAM(freed_after_fork)
 {
 	in_child(retire_and_serve, new_session());
+}
+
+/* As a daemon starts: only the grandchild is left to crash. */
+PROGRAM(freed_two_forks_ago)
+{
+	struct session *session = new_session();
+	int gate[2];
+	char byte;
+
+	retire_session(session);
+	if (pipe(gate))
+		exit(3);
+	if (fork()) {
+		close(gate[1]);
+		_exit(read(gate[0], &byte, 1) != 0);
+	}
+
+	pid_t middle = getpid();
+
+	if (fork())
+		_exit(0);
+	while (getppid() == middle)
+		sched_yield();
+	sink = serve(session);
+}
+
+PROGRAM(freed_before_running_a_command)
+{
+	struct session *session = new_session();
+	pid_t child;
+
+	retire_session(session);
+	posix_spawnp(&child, "true", NULL, NULL, (char *[]){ "true", NULL }, NULL);
+	waitpid(child, NULL, 0);
+	sink = serve(session);
 }
 
 PROGRAM(bug_after_exec)
