@@ -1,7 +1,8 @@
 """The steady throughput of real programs, with the default packs and budget, and without obsd.
 
 The models are the smallest there are, so that probes fire as often as they ever could. Each run
-first warms up for long enough to spend the budget's burst.
+warms up for long enough to spend the budget's burst, and is then measured for long enough to take
+in the first retry of the throttled probes.
 """
 
 import csv
@@ -20,7 +21,8 @@ from bench.common import PROGRAMS, Line, duration, need, take_turns
 
 Run = namedtuple("Run", "rate p99_ns")
 CAPTURED = {"stdout": subprocess.PIPE, "text": True}
-PAIRS = 5
+PAIRS = 3
+WARM_UP = 0.2  # of the time that is measured; steady.h has the same
 
 
 def unwatched(*command, **options):
@@ -34,13 +36,13 @@ def finish(process):
 
 
 def seconds(bench):
-    """How long a run warms up, and then how long it is measured."""
-    return bench.scaled(1.5, 0.3)
+    """How long a run is measured."""
+    return bench.scaled(5, 0.5)
 
 
-def steady(bench, *command):
+def steady(bench, *command, share=1):
     """For the programs that use steady.h."""
-    return lambda spawn: Run(*map(float, finish(spawn(*command, seconds(bench),
+    return lambda spawn: Run(*map(float, finish(spawn(*command, share * seconds(bench),
                                                       **CAPTURED)).split()))
 
 
@@ -101,7 +103,7 @@ def redis(bench):
             try:
                 wait_for(socket.exists, "redis-server to listen")
                 finish(unwatched("redis-cli", "-s", socket, "AI.MODELSET", **CAPTURED))
-                warm = time.monotonic() + seconds(bench)
+                warm = time.monotonic() + WARM_UP * seconds(bench)
                 while time.monotonic() < warm:
                     rate = load(socket, 5000).rate
                 return load(socket, rate * seconds(bench))
@@ -126,7 +128,7 @@ def pingpong(bench):
         microseconds = float(re.search(r"^64 .* (\S+) +\S+$", text, re.M)[1])
         return Run(1e6 / microseconds, 0)
 
-    trips = int(run(unwatched, bench.scaled(2000, 50)).rate * seconds(bench)) + 1
+    trips = int(run(unwatched, bench.scaled(2000, 50)).rate * seconds(bench) / 2) + 1
     # It has no warm-up and prints no percentiles, so the burst is made too small to count.
     yield compare(bench, "`fi_pingpong` on tcp, with a burst of 5 ms",
                   lambda spawn: run(spawn, trips), ["--set", "budget.burst=5ms"])
@@ -154,10 +156,11 @@ def sanitizers(bench):
     plain = bench.build("sessions", "sessions.c")
     checked = bench.build("sessions-asan", "sessions.c", "-fsanitize=address")
     with bench.watcher("--rules", PROGRAMS / "sessions.yaml") as watcher:
-        runs = take_turns(bench.scaled(3), plain=lambda: steady(bench, plain)(unwatched),
-                          obsd=lambda: steady(bench, plain)(watcher.spawn),
-                          AddressSanitizer=lambda: steady(bench, checked)(unwatched),
-                          Valgrind=lambda: steady(bench, "valgrind", "-q", plain)(unwatched))
+        runs = take_turns(
+            bench.scaled(PAIRS), plain=lambda: steady(bench, plain, share=0.2)(unwatched),
+            obsd=lambda: steady(bench, plain)(watcher.spawn),
+            AddressSanitizer=lambda: steady(bench, checked, share=0.2)(unwatched),
+            Valgrind=lambda: steady(bench, "valgrind", "-q", plain, share=0.2)(unwatched))
     rate = median_run(runs.pop("plain")).rate
     for tool, samples in runs.items():
         yield Line(f"Slowdown of a program that serves {rate:,.0f} sessions a second: {tool}",

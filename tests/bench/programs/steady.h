@@ -1,4 +1,4 @@
-/* Repeats a step to warm up, then as long again, and prints its rate and its p99 in nanoseconds. */
+/* Repeats a step for some seconds, after a fifth as long to warm up. Prints its rate and p99 ns. */
 #pragma once
 
 #include <stdio.h>
@@ -19,13 +19,15 @@ static int steady_compare(const void *left, const void *right)
 static int steady_run(void (*step)(void *context), void *context, const char *seconds)
 {
 	static uint32_t took_ns[STEADY_MAX_STEPS];
-	uint64_t span = (uint64_t)(strtod(seconds, NULL) * NS_PER_S);
+	uint64_t measured = (uint64_t)(strtod(seconds, NULL) * NS_PER_S);
 	uint64_t start = 0;
 	uint64_t now = 0;
 	size_t count = 0;
 
 	step(context); /* the first may take seconds */
 	for (int pass = 0; pass < 2; pass++) {
+		uint64_t span = pass ? measured : measured / 5;
+
 		start = now = monotonic_ns();
 		for (count = 0; now - start < span && count < STEADY_MAX_STEPS; count++) {
 			uint64_t before = now;
