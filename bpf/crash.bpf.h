@@ -213,9 +213,10 @@ int BPF_PROG(on_send, int signal, void *siginfo, struct task_struct *target, int
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 pid = pid_of(target);
 	struct wire_process *process = bpf_map_lookup_elem(&processes, &pid);
-	struct signal_info info;
+	struct signal_info info = { .number = signal,
+				    .code = SI_USER }; /* as SEND_SIG_NOINFO means */
 
-	if (!process || bpf_probe_read_kernel(&info, sizeof(info), siginfo) ||
+	if (!process || (siginfo && bpf_probe_read_kernel(&info, sizeof(info), siginfo)) ||
 	    (info.code != SI_USER && info.code != SI_QUEUE && info.code != SI_TKILL))
 		return 0;
 	process->sender.present = task->tgid != target->tgid;

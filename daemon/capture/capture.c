@@ -150,12 +150,14 @@ static bool has_only_ambient_probes(struct capture *capture, const struct proces
 	return true;
 }
 
-static uint64_t attach_time(struct capture *capture, const struct process *process)
+static uint64_t attach_time(struct capture *capture, const struct process *process, uint64_t now_ns)
 {
-	if (!capture->tree_pid && !process->was_running &&
-	    has_only_ambient_probes(capture, process))
-		return process->watched_since_ns + AMBIENT_DELAY_NS;
-	return process->attach_after_ns;
+	if (capture->tree_pid || !has_only_ambient_probes(capture, process))
+		return process->attach_after_ns;
+	/* Where links close one by one, processes can come and go faster than their probes do. */
+	if (jobs_outstanding(capture->detaching) > DETACH_THREADS && !process->links.count)
+		return now_ns + AMBIENT_DELAY_NS;
+	return process->was_running ? 0 : process->watched_since_ns + AMBIENT_DELAY_NS;
 }
 
 /* Tells a process that waits for its probes whether to stop, or lets it go on. */
@@ -179,7 +181,7 @@ static uint64_t tend(struct capture *capture, struct process *process, uint64_t 
 	if (process->selected && !process->borrows_memory) {
 		placement_update(capture, process);
 
-		uint64_t attach_ns = attach_time(capture, process);
+		uint64_t attach_ns = attach_time(capture, process, now_ns);
 
 		if (attach_ns > now_ns)
 			return attach_ns;
