@@ -27,6 +27,7 @@
 	function thing_endbr_fini, endbr64
 	function thing_stepped, "mov rax, [rdi]"
 	function thing_new, , "mov rax, rdi"
+	function thing_make, , "mov rax, rdi; test rax, rax; je 1f; xor ecx, ecx; 1:"
 	function thing_open, , "mov [rsi], rdi; xor eax, eax"
 	function thing_close, , "xor eax, eax"
 	function thing_poll, , "mov eax, esi"

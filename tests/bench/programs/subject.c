@@ -17,6 +17,7 @@ void thing_fini(void *thing);
 void thing_endbr_init(void *thing);
 void thing_endbr_fini(void *thing);
 void *thing_new(void *thing);
+void *thing_make(void *thing);
 void *thing_forward(void *thing);
 int thing_open(void *thing, void **opened);
 int thing_close(void *thing);
@@ -41,6 +42,7 @@ static uintptr_t unmapped = UINT64_C(1) << 44;
 	  i % 2 ? (void)thing_close(cycled[i / 2 % THINGS]) : thing_init(cycled[i / 2 % THINGS]))  \
 	X(fresh, thing_init((void *)(unmapped += 64)))                                             \
 	X(result, result = thing_new((void *)(unmapped += 64)))                                    \
+	X(branch, result = thing_make((void *)(unmapped += 64)))                                   \
 	X(escape, result = thing_forward((void *)(unmapped += 64)))                                \
 	X(out, thing_open((void *)(unmapped += 64), &opened))                                      \
 	X(poll_empty, thing_poll(completions, 0))                                                  \
