@@ -196,6 +196,7 @@ static int reload(struct observer *observer, struct error *error)
 	observer->config = config;
 	configure(observer, &packs);
 	exporter_stop(TAKE(observer->exporter));
+	observer->health_ns = 0;
 	if (exporter_start(&config.export, config.db, &observer->exporter, &cause))
 		log_line("%s; nothing is exported until the next reload", cause.message);
 	return 0;

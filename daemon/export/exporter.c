@@ -115,7 +115,6 @@ static struct exporter *exporter_new(const struct export_config *config, const c
 		.couriers = exporter->couriers,
 		.courier_count = config->sinks.count,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.health_ns = realtime_ns(),
 	};
 	exporter->prometheus.metrics = &exporter->metrics;
 	exporter->prometheus.listen = exporter->config.metrics_listen;
@@ -156,8 +155,8 @@ void exporter_notify(struct exporter *exporter)
 
 void exporter_set_health(struct exporter *exporter, const struct health *health)
 {
-	if (exporter)
-		metrics_set_health(&exporter->metrics, health);
+	if (exporter && metrics_set_health(&exporter->metrics, health))
+		thread_wake(&exporter->prometheus.textfile_thread);
 }
 
 void exporter_drain(struct exporter *exporter, uint64_t patience_ns)

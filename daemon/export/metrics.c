@@ -77,6 +77,9 @@ static void write_health(FILE *out, struct metrics *metrics)
 
 	describe(out, "build_info", "Always 1; the label gives the version.");
 	write_sample(out, "build_info", LABELS("version", OBSD_VERSION), 1);
+	/* After a reload, zeros would look like counters that start again. */
+	if (!health_ns)
+		return;
 	write_seconds(out, "heartbeat_timestamp_seconds",
 		      "When the observer last reported its health.", health_ns);
 	for (size_t i = 0; i < ARRAY_SIZE(health_metrics); i++) {
@@ -188,12 +191,16 @@ static int write_stored(FILE *out, const struct metrics *metrics)
 	return err;
 }
 
-void metrics_set_health(struct metrics *metrics, const struct health *health)
+bool metrics_set_health(struct metrics *metrics, const struct health *health)
 {
 	pthread_mutex_lock(&metrics->lock);
+
+	bool first = !metrics->health_ns;
+
 	metrics->health = *health;
 	metrics->health_ns = realtime_ns();
 	pthread_mutex_unlock(&metrics->lock);
+	return first;
 }
 
 char *metrics_render(struct metrics *metrics)

@@ -16,10 +16,11 @@ struct metrics {
 	size_t courier_count;
 	pthread_mutex_t lock;
 	struct health health;
-	uint64_t health_ns; /* when it was set, since the epoch */
+	uint64_t health_ns; /* when it was set, since the epoch; 0: never */
 };
 
-void metrics_set_health(struct metrics *metrics, const struct health *health);
+/* True the first time. */
+bool metrics_set_health(struct metrics *metrics, const struct health *health);
 
 /* The caller frees the text. */
 char *metrics_render(struct metrics *metrics);

@@ -3,6 +3,7 @@ and a hostile name."""
 
 import base64
 import calendar
+import gzip
 import json
 import os
 import re
@@ -11,7 +12,6 @@ import socket
 import subprocess
 import time
 import uuid
-import zlib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -190,7 +190,7 @@ def test_the_journal_entry(sent):
     }.items()
     assert fields["MESSAGE"].endswith(sent.incident["verdict"]["summary"])
     assert fields["OBSD_BACKTRACE"].startswith("session_run ")
-    assert "\nretire " in fields["OBSD_DESTROY_STACK"]
+    assert re.match(r"retire \S+sessions.c:\d+\nserve ", fields["OBSD_DESTROY_STACK"])
     assert "A" not in fields
 
 
@@ -205,8 +205,7 @@ def test_a_hostile_name_stays_text(sent):
 
 def test_a_secret_on_the_stack_stays_on_the_host(sent):
     [snapshot] = Path(f"{sent.db.path}.snapshots").glob("*.snapshot")
-    saved = snapshot.read_bytes()
-    assert SECRET in zlib.decompressobj().decompress(saved[saved.index(b"\x78"):])
+    assert SECRET in gzip.decompress(snapshot.read_bytes())
 
     words = [SECRET[at:at + 6] for at in range(len(SECRET) - 5)]
     spellings = [spelling for word in words for spelling in
