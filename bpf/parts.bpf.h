@@ -65,6 +65,10 @@ __noinline int dump_memory(struct dump *dump, __u32 kind, __u64 address, __u64 s
 		return dump_memory_in(dump, kind, 8 << 10, address, size);
 	if (size <= THREAD_STACK_BYTES)
 		return dump_memory_in(dump, kind, THREAD_STACK_BYTES, address, size);
+	if (size <= 64 << 10)
+		return dump_memory_in(dump, kind, 64 << 10, address, size);
+	if (size <= 128 << 10)
+		return dump_memory_in(dump, kind, 128 << 10, address, size);
 	return dump_memory_in(dump, kind, FAULT_STACK_BYTES, address,
 			      size < FAULT_STACK_BYTES ? size : FAULT_STACK_BYTES);
 }
@@ -357,7 +361,7 @@ __noinline int dump_identity(struct dump *dump)
 	dump_memory(dump, WIRE_PART_ARGUMENTS, mm->arg_start,
 		    at_most(mm->arg_end - mm->arg_start, 8 << 10));
 	dump_memory(dump, WIRE_PART_ENVIRONMENT, mm->env_start,
-		    at_most(mm->env_end - mm->env_start, 32 << 10));
+		    at_most(mm->env_end - mm->env_start, 64 << 10));
 	dump_devices(dump, task);
 	return 0;
 }

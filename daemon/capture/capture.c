@@ -98,6 +98,9 @@ void capture_configure(struct capture *capture, const struct config *config, str
 	vec_for_each(message, &capture->book.errors)
 		log_line("%s", *message);
 	learned_prune(capture->learned_folder);
+	/* It remembers which debug files it did not find. */
+	if (!jobs_outstanding(capture->planning))
+		worker_retire(&capture->planner);
 	hash_for_each(process, capture->processes) {
 		watches_drop_retired(capture, process);
 		processes_select(capture, process);

@@ -219,7 +219,8 @@ static void read_live_stack(int memory_fd, struct sighting *sighting)
 int capture_sample(struct capture *capture, struct process *process, uint32_t tid,
 		   sighting_vec *threads)
 {
-	CLEANUP(free) char *path = xasprintf("/proc/%u/mem", process->identity.pid);
+	CLEANUP(free)
+	char *path = xasprintf("/proc/%u/mem", identity_live_thread(process->identity.pid));
 	CLEANUP(close) int memory_fd = open(path, O_RDONLY | O_CLOEXEC);
 	wire_fault_vec records = { 0 };
 	size_t before = threads->count;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <utlist.h>
 #include <zlib.h>
@@ -12,6 +13,8 @@
 #include "lib/base/vec.h"
 
 #define UNREFERENCED_KEPT 1024
+#define FIRST_SHUN_NS NS_PER_S
+#define LONGEST_SHUN_NS (3600 * NS_PER_S)
 
 static void destroy(struct file *file)
 {
@@ -43,6 +46,26 @@ void file_unref(struct file *file)
 	DL_APPEND(files->unreferenced, file);
 	if (++files->unreferenced_count > UNREFERENCED_KEPT)
 		destroy(files->unreferenced);
+}
+
+void file_shun(struct file *file)
+{
+	file->shunned_for_ns = MIN(MAX(4 * file->shunned_for_ns, FIRST_SHUN_NS), LONGEST_SHUN_NS);
+	file->shunned_until_ns = monotonic_ns() + file->shunned_for_ns;
+}
+
+bool file_is_shunned(const struct file *file)
+{
+	return file->shunned_until_ns && monotonic_ns() < file->shunned_until_ns;
+}
+
+static uint64_t ctime_of(int fd)
+{
+	struct statx status;
+
+	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_CTIME, &status) < 0)
+		return 0;
+	return status.stx_ctime.tv_sec * NS_PER_S + status.stx_ctime.tv_nsec;
 }
 
 /* Overlay file systems put bits of their own in the upper half of an inode number. */
@@ -100,12 +123,23 @@ struct file *files_open(struct files *files, uint32_t pid, const struct root *ro
 
 	if (fd < 0)
 		return NULL;
+
+	/*
+	 * A reproducible build can match all of its predecessor's key, and the old plan would put
+	 * probes inside its instructions. The change time is not in the key because a new link
+	 * alters it too, and a file in use would then be probed twice.
+	 */
+	uint64_t ctime_ns = ctime_of(fd);
+
+	if (file && file->ctime_ns != ctime_ns)
+		destroy(TAKE(file));
 	if (file) {
 		DL_DELETE(files->unreferenced, file);
 		files->unreferenced_count--;
 	} else {
 		file = xnew(struct file);
 		file->key = key;
+		file->ctime_ns = ctime_ns;
 		file->files = files;
 		file->path = xstrdup(region->path);
 		HASH_ADD(hh, files->files, key, sizeof(key), file);

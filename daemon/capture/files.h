@@ -22,8 +22,10 @@ struct file {
 	struct files *files;
 	int fd; /* -1 while nothing refers to it */
 	unsigned int references;
-	char *path;	  /* as first seen */
-	bool unparsable;  /* it killed a worker, which will not be asked about it again */
+	char *path; /* as first seen */
+	uint64_t ctime_ns;
+	uint64_t shunned_until_ns; /* a worker died on it, and none is asked again before then */
+	uint64_t shunned_for_ns;
 	uint32_t edition; /* of the rulebook that `plans` is complete for */
 	VEC(struct file_plan *) plans;
 	struct cached_rule *rules;
@@ -58,6 +60,10 @@ struct files {
 /* The file behind a mapping, through /proc or else by its path. NULL if neither leads to it. */
 struct file *files_open(struct files *files, uint32_t pid, const struct root *root,
 			const struct mapped_region *region);
+
+/* A worker died or overran on it. That may not be the file's fault, so the ban starts short. */
+void file_shun(struct file *file);
+bool file_is_shunned(const struct file *file);
 
 /* NULL if the process has gone. */
 struct root *files_open_root(struct files *files, uint32_t pid);

@@ -205,19 +205,44 @@ static char *read_link(int folder, const char *name)
 	return length > 0 ? xstrndup(target, length) : NULL;
 }
 
+static char *exe_of_thread(uint32_t tid)
+{
+	CLEANUP(free) char *link = xasprintf("/proc/%u/exe", tid);
+
+	return read_link(AT_FDCWD, link);
+}
+
+uint32_t identity_live_thread(uint32_t pid)
+{
+	CLEANUP(free) char *exe = exe_of_thread(pid);
+
+	if (exe)
+		return pid;
+
+	CLEANUP(free) char *path = xasprintf("/proc/%u/task", pid);
+	CLEANUP(closedir) DIR *threads = opendir(path);
+
+	for (struct dirent *entry; threads && (entry = readdir(threads));) {
+		uint32_t tid = strtoul(entry->d_name, NULL, 10);
+
+		if (tid && (exe = exe_of_thread(tid)))
+			return tid;
+	}
+	return pid;
+}
+
 char *identity_read_exe(uint32_t pid)
 {
-	CLEANUP(free) char *link = xasprintf("/proc/%u/exe", pid);
-	char *path = read_link(AT_FDCWD, link);
+	char *path = exe_of_thread(identity_live_thread(pid));
 
 	if (path && fnmatch("* (deleted)", path, 0) == 0)
 		*strrchr(path, ' ') = '\0';
 	return path;
 }
 
-static void read_devices(struct identity *identity)
+static void read_devices(struct identity *identity, uint32_t tid)
 {
-	CLEANUP(free) char *path = xasprintf("/proc/%u/fd", identity->pid);
+	CLEANUP(free) char *path = xasprintf("/proc/%u/fd", tid);
 	CLEANUP(closedir) DIR *folder = opendir(path);
 	struct dirent *entry;
 
@@ -240,17 +265,18 @@ void identity_read_details(struct identity *identity)
 	if (identity_read_status(identity->pid, "NSpid", &identity->ns_pid) && !identity->ns_pid)
 		identity->ns_pid = identity->pid;
 
+	uint32_t tid = identity_live_thread(identity->pid);
 	size_t size = 0;
-	CLEANUP(free) char *arguments = read_proc(identity->pid, "cmdline", &size);
+	CLEANUP(free) char *arguments = read_proc(tid, "cmdline", &size);
 
 	if (arguments && size)
 		identity_set_arguments(identity, arguments, size < 8192 ? size : 8192);
 
-	CLEANUP(free) char *environment = read_proc(identity->pid, "environ", &size);
+	CLEANUP(free) char *environment = read_proc(tid, "environ", &size);
 
 	if (environment)
 		identity_set_environment(identity, environment, size);
-	read_devices(identity);
+	read_devices(identity, tid);
 }
 
 static void copy_strings(string_vec *to, const string_vec *from)

@@ -13,6 +13,12 @@ void identity_set_environment(struct identity *identity, const char *bytes, size
 /* Keeps the path if it is a GPU or an RDMA device. */
 void identity_add_device(struct identity *identity, const char *path);
 
+/*
+ * The id under which /proc shows the process's memory and files: its pid, unless the main thread
+ * has exited and others run on.
+ */
+uint32_t identity_live_thread(uint32_t pid);
+
 /* The cgroup v2 path and the executable of a live process, which the caller frees; or NULL. */
 char *identity_read_cgroup(uint32_t pid);
 char *identity_read_exe(uint32_t pid);

@@ -73,16 +73,37 @@ static char *path_when_mapped(const char *path)
 	return xstrndup(path, length);
 }
 
-bool layout_add(struct layout *layout, const struct mapped_region *region, uint64_t time_ns)
+static bool replace_overlapped(struct layout *layout, const struct mapped_region *region,
+			       uint64_t time_ns)
 {
-	if ((!region->inode && strcmp(region->path, "[vdso]") != 0) ||
-	    is_known(layout, region, false))
-		return false;
-
 	size_t at = first_after(layout, region->start);
+	size_t before = layout->live.count;
 
 	while (at < layout->live.count && layout->live.items[at].region.start < region->end)
 		replace(layout, at, time_ns);
+	return layout->live.count != before;
+}
+
+/* Anonymous code within a mapping may be that same code, moved to huge pages. */
+static bool note_anonymous(struct layout *layout, const struct mapped_region *region,
+			   uint64_t time_ns)
+{
+	const struct mapping *known = layout_find(layout, region->start);
+
+	return !(known && region->end <= known->region.end) &&
+	       replace_overlapped(layout, region, time_ns);
+}
+
+bool layout_add(struct layout *layout, const struct mapped_region *region, uint64_t time_ns)
+{
+	if (!region->inode && strcmp(region->path, "[vdso]") != 0)
+		return note_anonymous(layout, region, time_ns);
+	if (is_known(layout, region, false))
+		return false;
+	replace_overlapped(layout, region, time_ns);
+
+	size_t at = first_after(layout, region->start);
+
 	if (layout->live.count == LAYOUT_MAX_MAPPINGS) {
 		layout->incomplete = true;
 		return true;

@@ -172,8 +172,7 @@ static void pursue(struct capture *capture, struct process *process, const struc
 		mark = begin(capture, process, mapping, plan, since_ns,
 			     will_wait(capture, process));
 	}
-	if (plan->state == PLAN_UNASKED)
-		plans_ask(capture, mapping->file, plan, process->root);
+	plans_ask(capture, mapping->file, plan, process->root);
 	if (plan->state != PLAN_READY) {
 		process->planning = true;
 		return;
@@ -184,9 +183,9 @@ static void pursue(struct capture *capture, struct process *process, const struc
 						 plan->abort_message);
 		process->abort_message_set = true;
 	}
-	if (!mark->applied)
+	if (mark->revision != plan->revision)
 		apply(capture, process, mapping->file, plan);
-	mark->applied = true;
+	mark->revision = plan->revision;
 }
 
 void placement_update(struct capture *capture, struct process *process)

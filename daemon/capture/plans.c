@@ -69,6 +69,17 @@ static void recall(struct capture *capture, struct file *file, const struct less
 	}
 }
 
+static bool lacks_a_function(const struct file_plan *plan)
+{
+	const struct pack *pack = plan->pack->pack;
+
+	vec_for_each(placement, &plan->plan.placements)
+		if (placement->status == NOT_FOUND && !pack->everywhere &&
+		    !pack->functions.items[placement->function].optional)
+			return true;
+	return false;
+}
+
 void plans_list(struct capture *capture, struct file *file, uint64_t mapping_offset)
 {
 	lesson_vec lessons = { 0 };
@@ -76,6 +87,9 @@ void plans_list(struct capture *capture, struct file *file, uint64_t mapping_off
 	if (file->edition == capture->book.edition)
 		return;
 	file->edition = capture->book.edition;
+	vec_for_each(plan, &file->plans)
+		if ((*plan)->state == PLAN_READY && lacks_a_function(*plan))
+			(*plan)->state = PLAN_UNASKED;
 	vec_for_each(pack, &capture->book.packs)
 		if ((*pack)->current && pack_covers((*pack)->pack, text_base_name(file->path)) &&
 		    !has_pack_plan(file, *pack))
@@ -106,6 +120,8 @@ static bool unpack(const struct message *reply, struct file_plan *plan)
 		    (uint64_t)placements[i].first_site + placements[i].site_count >
 			    head->site_count)
 			return false;
+	vec_free(&plan->plan.placements);
+	vec_free(&plan->plan.sites);
 	for (uint32_t i = 0; i < head->placement_count; i++)
 		*vec_push(&plan->plan.placements) = placements[i];
 	for (uint32_t i = 0; i < head->site_count; i++)
@@ -134,8 +150,10 @@ static void settle(struct capture *capture, struct file *file, struct file_plan 
 		   const struct message *reply, int err)
 {
 	plan->state = PLAN_READY;
-	if (err == -ECHILD) {
-		file->unparsable = true;
+	plan->revision++;
+	plan->trouble = NULL;
+	plan->interrupted = err == -ECHILD;
+	if (plan->interrupted) {
 		plan->trouble = "reading the file took too long or failed";
 	} else if (err || !unpack(reply, plan)) {
 		plan->trouble = "the file is not an ELF file for this processor";
@@ -151,9 +169,11 @@ static void finish_job(struct job *base)
 {
 	struct plan_job *job = (struct plan_job *)base;
 
+	if (job->err == -ECHILD)
+		file_shun(job->file);
 	settle(job->capture, job->file, job->plan, &job->reply, job->err);
 	hash_for_each(process, job->capture->processes)
-		if (process->planning)
+		if (process->planning || (job->plan->revision > 1 && !job->err))
 			process_touch(job->capture, process);
 	message_clear(&job->reply);
 	root_unref(job->root);
@@ -164,7 +184,11 @@ static void finish_job(struct job *base)
 void plans_ask(struct capture *capture, struct file *file, struct file_plan *plan,
 	       struct root *root)
 {
-	if (file->unparsable) {
+	if (plan->state == PLAN_READY && plan->interrupted && !file_is_shunned(file))
+		plan->state = PLAN_UNASKED;
+	if (plan->state != PLAN_UNASKED)
+		return;
+	if (file_is_shunned(file)) {
 		settle(capture, file, plan, NULL, -ECHILD);
 		return;
 	}

@@ -49,7 +49,7 @@ struct binding {
 struct plan_mark {
 	uint64_t serial;
 	bool ambient;
-	bool applied; /* they are bound */
+	uint32_t revision; /* of the plan, when they were bound; 0: not yet */
 };
 
 struct allowance {

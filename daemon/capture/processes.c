@@ -102,7 +102,7 @@ static void read_surroundings(struct capture *capture, struct process *process)
 {
 	uint32_t pid = process->identity.pid;
 	CLEANUP(free) char *cgroup = identity_read_cgroup(pid);
-	struct root *root = files_open_root(&capture->files, pid);
+	struct root *root = files_open_root(&capture->files, identity_live_thread(pid));
 
 	if (cgroup)
 		identity_set_cgroup(&process->identity, cgroup);
@@ -118,7 +118,7 @@ static void read_surroundings(struct capture *capture, struct process *process)
 
 void processes_rescan(struct capture *capture, struct process *process)
 {
-	layout_scan(&process->layout, process->identity.pid, 0);
+	layout_scan(&process->layout, identity_live_thread(process->identity.pid), 0);
 	if (!process->identity.exe)
 		process->identity.exe = identity_read_exe(process->identity.pid);
 	layout_changed(capture, process);

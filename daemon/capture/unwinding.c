@@ -1,12 +1,19 @@
 #include "daemon/capture/unwinding.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/vec.h"
 
-/* This wait is on the thread that drains the rings. A file gets to cause it only once. */
+/*
+ * This wait is on the thread that drains the rings. Whatever the files, all such waits together get
+ * one part in WAIT_SHARE of its time, and WAIT_BURST_NS at a stretch; beyond that, stacks end
+ * early.
+ */
 #define RULE_TIMEOUT_NS (5 * NS_PER_S)
+#define WAIT_SHARE 2
+#define WAIT_BURST_NS (10 * NS_PER_S)
 #define MAX_RULES 32768
 #define RECENT_SLOTS 2048
 
@@ -28,6 +35,7 @@ struct unwinding {
 	struct worker worker;
 	const struct process *process; /* the one being unwound */
 	size_t rule_count;
+	uint64_t repaid_ns; /* when the waits so far will have come within their share */
 	struct recent_rule recent[RECENT_SLOTS];
 };
 
@@ -57,8 +65,9 @@ void unwinding_forget(struct unwinding *unwinding, struct file *file)
 	HASH_FREE_ALL(file->rules, free);
 }
 
-static bool ask_worker(struct unwinding *unwinding, struct file *file, uint64_t offset,
-		       struct unwind_rule *rule)
+/* -EAGAIN if there is no answer for now, and -ENOENT if the answer is that there is no rule. */
+static int ask_worker(struct unwinding *unwinding, struct file *file, uint64_t offset,
+		      struct unwind_rule *rule)
 {
 	struct rule_request wanted = { offset };
 	size_t size = sizeof(wanted) + strlen(file->path);
@@ -69,36 +78,48 @@ static bool ask_worker(struct unwinding *unwinding, struct file *file, uint64_t 
 
 	stpcpy(mempcpy(body, &wanted, sizeof(wanted)), file->path);
 
+	uint64_t start_ns = monotonic_ns();
+
+	if (file_is_shunned(file) || unwinding->repaid_ns > start_ns + WAIT_BURST_NS)
+		return -EAGAIN;
+
 	int err = worker_call(&unwinding->worker, &request, &access, RULE_TIMEOUT_NS, &reply);
 
-	if (err == -ECHILD)
-		file->unparsable = true;
+	unwinding->repaid_ns =
+		MAX(unwinding->repaid_ns, start_ns) + WAIT_SHARE * (monotonic_ns() - start_ns);
+	if (err == -ECHILD) {
+		file_shun(file);
+		return -EAGAIN;
+	}
 	if (err || reply.size != sizeof(*rule))
-		return false;
+		return -ENOENT;
 	memcpy(rule, reply.body, sizeof(*rule));
-	return true;
+	return 0;
 }
 
-static const struct unwind_rule *find_rule(struct unwinding *unwinding, uint64_t pc)
+/* False if there is no answer for now. Otherwise `rule` is the rule, or NULL if there is none. */
+static bool find_rule(struct unwinding *unwinding, uint64_t pc, const struct unwind_rule **rule)
 {
 	const struct mapping *mapping = layout_find(&unwinding->process->layout, pc);
 	struct file *file = mapping ? mapping->file : NULL;
-	struct cached_rule *cached;
+	uint64_t offset = file ? mapping_offset_of(mapping, pc) : 0;
+	struct cached_rule *cached = NULL;
 
-	if (!file || file->unparsable)
-		return NULL;
+	if (file)
+		HASH_FIND(hh, file->rules, &offset, sizeof(offset), cached);
+	if (file && !cached) {
+		struct unwind_rule answer = { 0 };
+		int err = ask_worker(unwinding, file, offset, &answer);
 
-	uint64_t offset = mapping_offset_of(mapping, pc);
-
-	HASH_FIND(hh, file->rules, &offset, sizeof(offset), cached);
-	if (!cached) {
+		if (err == -EAGAIN)
+			return false;
 		cached = xnew(struct cached_rule);
-		cached->offset = offset;
-		cached->found = ask_worker(unwinding, file, offset, &cached->rule);
+		*cached = (struct cached_rule){ .offset = offset, .found = !err, .rule = answer };
 		HASH_ADD(hh, file->rules, offset, sizeof(offset), cached);
 		unwinding->rule_count++;
 	}
-	return cached->found ? &cached->rule : NULL;
+	*rule = cached && cached->found ? &cached->rule : NULL;
+	return true;
 }
 
 static const struct unwind_rule *rule_at(void *context, uint64_t pc)
@@ -107,10 +128,13 @@ static const struct unwind_rule *rule_at(void *context, uint64_t pc)
 	uint64_t serial = unwinding->process->layout_serial;
 	struct recent_rule *slot =
 		&unwinding->recent[((pc + serial) * 0x9e3779b97f4a7c15 >> 40) % RECENT_SLOTS];
+	const struct unwind_rule *rule = NULL;
 
-	if (slot->pc != pc || slot->layout_serial != serial)
-		*slot = (struct recent_rule){ serial, pc, find_rule(unwinding, pc) };
-	return slot->rule;
+	if (slot->pc == pc && slot->layout_serial == serial)
+		return slot->rule;
+	if (find_rule(unwinding, pc, &rule))
+		*slot = (struct recent_rule){ serial, pc, rule };
+	return rule;
 }
 
 static bool is_code(void *context, uint64_t pc)

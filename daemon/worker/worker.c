@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
@@ -31,6 +32,7 @@ static int start(struct worker *worker)
 	posix_spawn_file_actions_adddup2(&actions, pair[1], STDIN_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 	posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+	posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 
 	pid_t pid;
 	int err = posix_spawn(&pid, "/proc/self/exe", &actions, NULL, arguments, environment);
@@ -78,10 +80,29 @@ static int open_elf(int root_fd, const char *path)
 	return TAKE_FD(fd);
 }
 
+/*
+ * Where probes go in a file is worked out once, for all who map it, and a debug file has a say in
+ * that. Anyone with a mount namespace can put one in place, so it counts only if it lies on the
+ * file's own file system and comes from its owner or from root.
+ */
+static bool may_speak_for(int debug_fd, int file_fd)
+{
+	struct stat debug;
+	struct stat file;
+
+	return fstat(debug_fd, &debug) == 0 && fstat(file_fd, &file) == 0 &&
+	       debug.st_dev == file.st_dev && (debug.st_uid == 0 || debug.st_uid == file.st_uid);
+}
+
 /* The operator may have installed on the host the debug files that a container lacks. */
-static int open_debug_file(int root_fd, const char *path)
+static int open_debug_file(int root_fd, int file_fd, const char *path)
 {
 	int fd = root_fd < 0 ? -ENOENT : open_elf(root_fd, path);
+
+	if (fd >= 0 && file_fd >= 0 && !may_speak_for(fd, file_fd)) {
+		close(fd);
+		fd = -EACCES;
+	}
 
 	if (fd >= 0 || strncmp(path, HOST_DEBUG_FOLDER "/", sizeof(HOST_DEBUG_FOLDER)) != 0)
 		return fd;
@@ -91,13 +112,13 @@ static int open_debug_file(int root_fd, const char *path)
 	return folder < 0 ? -ENOENT : open_elf(folder, path + sizeof(HOST_DEBUG_FOLDER));
 }
 
-static int grant(int socket, const struct message *wish, const struct worker_access *access,
-		 uint64_t deadline_ns)
+static int grant(int socket, const struct message *request, const struct message *wish,
+		 const struct worker_access *access, uint64_t deadline_ns)
 {
 	CLEANUP(close) int fd = -EPERM;
 
 	if (wish->kind == MESSAGE_OPEN_DEBUG_FILE)
-		fd = open_debug_file(access->root_fd, wish->body);
+		fd = open_debug_file(access->root_fd, request->fd, wish->body);
 	else if (wish->kind == MESSAGE_OPEN_MODULE && access->open_module)
 		fd = access->open_module(access->context, (uint32_t)wish->value);
 
@@ -122,7 +143,7 @@ static int converse(int socket, const struct message *request, const struct work
 			break;
 		}
 		if (!err)
-			err = grant(socket, &message, access, deadline_ns);
+			err = grant(socket, request, &message, access, deadline_ns);
 	}
 	return err;
 }
@@ -136,10 +157,8 @@ int worker_call(struct worker *worker, const struct message *request,
 		worker->pid = 0;
 	}
 
-	int err = worker->pid ? 0 : start(worker);
-
-	if (err)
-		return err;
+	if (!worker->pid && start(worker))
+		return -ECHILD;
 	if (converse(worker->socket, request, access, monotonic_ns() + timeout_ns, reply)) {
 		worker_retire(worker);
 		return -ECHILD;

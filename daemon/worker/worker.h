@@ -25,7 +25,7 @@ struct worker_access {
 	void *context;
 };
 
-/* -ECHILD if the worker died or overran; otherwise the reply's value. */
+/* -ECHILD if the worker could not start, died or overran; otherwise the reply's value. */
 int worker_call(struct worker *worker, const struct message *request,
 		const struct worker_access *access, uint64_t timeout_ns, struct message *reply);
 
