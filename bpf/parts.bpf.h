@@ -112,13 +112,22 @@ __noinline int dump_stack(struct dump *dump, __u64 limit)
 	return dump_memory(dump, WIRE_PART_STACK, start, top - start < limit ? top - start : limit);
 }
 
+/* The environment holds secrets and no objects. */
+static __always_inline bool touches_environment(__u64 address)
+{
+	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+
+	return address + PEEK_BYTES > mm->env_start && address < mm->env_end;
+}
+
 /* What a word points at, if it looks like a pointer to anything but this stack. */
 __noinline int dump_peek(struct dump *dump, __u64 word)
 {
 	__u64 address = word & POINTER_MASK & ~7ULL;
 
 	if (!dump || address < 16 * SMALL_PAGE || address >> USER_ADDRESS_BITS ||
-	    (address >= dump->sp && address < dump->stack_top) || !readable(address))
+	    (address >= dump->sp && address < dump->stack_top) || touches_environment(address) ||
+	    !readable(address))
 		return 0;
 
 	struct wire_part *part = reserve_part(dump, WIRE_PART_PEEK, PEEK_BYTES);

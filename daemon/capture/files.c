@@ -7,6 +7,7 @@
 #include <utlist.h>
 #include <zlib.h>
 
+#include "daemon/capture/identity.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -88,16 +89,22 @@ static bool identify(int fd, const struct mapped_region *region, struct file_key
 	return true;
 }
 
-static int locate(uint32_t pid, const struct root *root, const struct mapped_region *region,
-		  struct file_key *key)
+static int open_mapped(uint32_t tid, const struct mapped_region *region)
 {
 	char path[96];
 
-	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, region->start,
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, region->start,
 		 region->end);
+	return open(path, O_PATH | O_CLOEXEC);
+}
 
-	CLEANUP(close) int mapped = open(path, O_PATH | O_CLOEXEC);
+static int locate(uint32_t pid, const struct root *root, const struct mapped_region *region,
+		  struct file_key *key)
+{
+	CLEANUP(close) int mapped = open_mapped(pid, region);
 
+	if (mapped < 0)
+		mapped = open_mapped(identity_live_thread(pid), region);
 	if (identify(mapped, region, key))
 		return TAKE_FD(mapped);
 

@@ -3,9 +3,13 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "daemon/capture/identity.h"
 #include "daemon/capture/uprobe.h"
 #include "daemon/capture/watches.h"
 #include "lib/base/vec.h"
+
+/* The kernel looks for a process's memory through its main thread, and would probe nothing. */
+#define LEADERLESS "the process's main thread has exited"
 
 struct link {
 	struct job job;
@@ -96,7 +100,8 @@ static void attach(struct job *job)
 }
 
 /* One site that the kernel refuses fails a whole link, so try again a function at a time. */
-static void recover(struct capture *capture, struct process *process, struct link *link)
+static void recover(struct capture *capture, struct process *process, struct link *link,
+		    const char *trouble)
 {
 	bool shared = false;
 	struct watch *last = NULL;
@@ -115,10 +120,7 @@ static void recover(struct capture *capture, struct process *process, struct lin
 		}
 	}
 	if (last && !shared)
-		watches_fail(capture, process, last,
-			     link->fd == -EPERM || link->fd == -EACCES
-				     ? "attaching needs CAP_SYS_ADMIN"
-				     : "the kernel refused a probe on it");
+		watches_fail(capture, process, last, trouble);
 	links_close(capture, process, link);
 }
 
@@ -134,12 +136,19 @@ static void attached(struct job *job)
 		return;
 	}
 	process_touch(capture, process);
+
+	bool leaderless = identity_live_thread(link->pid) != link->pid;
+
 	/* The process has gone. Its gaps stay open for the report. */
-	if (link->fd == -ESRCH) {
+	if (link->fd == -ESRCH && !leaderless) {
 		process->unattachable = true;
 		links_close(capture, process, link);
+	} else if (leaderless) {
+		recover(capture, process, link, LEADERLESS);
+	} else if (link->fd == -EPERM || link->fd == -EACCES) {
+		recover(capture, process, link, "attaching needs CAP_SYS_ADMIN");
 	} else if (link->fd < 0) {
-		recover(capture, process, link);
+		recover(capture, process, link, "the kernel refused a probe on it");
 	} else {
 		set_gate(capture, link->gate, link->generation);
 		if (link->replaces)
@@ -265,4 +274,15 @@ bool links_reconcile(struct capture *capture, struct process *process)
 	vec_for_each(link, &process->links)
 		busy |= (*link)->attaching;
 	return busy;
+}
+
+void links_lose_leader(struct capture *capture, struct process *process)
+{
+	uint32_t pid = process->identity.pid;
+
+	if (capture->kernel.has_uprobe_multi || identity_live_thread(pid) == pid)
+		return;
+	vec_for_each(binding, &process->bindings)
+		watches_fail(capture, process, binding->watch, LEADERLESS);
+	process_touch(capture, process);
 }

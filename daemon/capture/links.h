@@ -17,3 +17,6 @@ bool link_is_live(const struct link *link);
 
 /* Silences it at once, detaches it in the background, and unhooks its bindings. */
 void links_close(struct capture *capture, struct process *process, struct link *link);
+
+/* The main thread has exited. Probes attached through perf end with it, and become gaps. */
+void links_lose_leader(struct capture *capture, struct process *process);

@@ -7,6 +7,7 @@
 #include <utlist.h>
 
 #include "daemon/capture/identity.h"
+#include "daemon/capture/links.h"
 #include "daemon/capture/placement.h"
 #include "daemon/capture/watches.h"
 #include "lib/base/clock.h"
@@ -315,6 +316,8 @@ void processes_on_notice(struct capture *capture, const struct wire_notice *noti
 	case WIRE_THREAD_EXITED:
 		if (process && process->selected)
 			capture->sink.thread_ended(capture->sink.context, process, header->tid);
+		if (process && header->tid == header->pid)
+			links_lose_leader(capture, process);
 		break;
 	case WIRE_EXITED:
 		if (process)
