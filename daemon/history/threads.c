@@ -11,6 +11,9 @@
  */
 #define SAME_STACK_BYTES (16 << 10)
 
+/* A call further above is not taken to enclose this one on no evidence, though it stays listed. */
+#define DEEPEST_NESTING_BYTES (128 << 10)
+
 static enum nesting nesting_by_frames(struct call_site site, const struct observation *observation)
 {
 	const struct frame *frames = observation->frames;
@@ -28,7 +31,10 @@ static enum nesting nesting_by_frames(struct call_site site, const struct observ
 	}
 	if (passed || (count && observation->frames_complete && !guessed))
 		return OUTSIDE;
-	return site.return_sp > observation->return_sp ? MAYBE_INSIDE : OUTSIDE;
+	if (site.return_sp <= observation->return_sp)
+		return OUTSIDE;
+	return site.return_sp - observation->return_sp <= DEEPEST_NESTING_BYTES ? MAYBE_INSIDE
+										: OUTSIDE;
 }
 
 enum nesting call_nesting(struct call_site site, const struct observation *observation)
