@@ -42,6 +42,22 @@ static bool was_followed(const struct thread_evidence *thread, const struct call
 	return false;
 }
 
+/* Such a probe only makes sure that the object is known. The call's real event is beside it. */
+static bool only_adopts(const struct record *record, const struct call *call)
+{
+	return record->catalog.probes.items[call->event.probe].role == ROLE_ADOPT;
+}
+
+static bool is_beside_another(const struct record *record, const struct thread_record *thread,
+			      const struct call *call)
+{
+	vec_for_each(other, &thread->calls)
+		if (other->return_sp == call->return_sp &&
+		    other->event.pointer == call->event.pointer && !only_adopts(record, other))
+			return true;
+	return false;
+}
+
 void analysis_find_open_calls(const struct snapshot *snapshot, struct thread_evidence *thread)
 {
 	const struct thread_record *record = record_thread(&snapshot->record, thread->thread->tid);
@@ -53,6 +69,9 @@ void analysis_find_open_calls(const struct snapshot *snapshot, struct thread_evi
 
 		if ((call->event.flags & EVENT_FAILED) || was_followed(thread, call) ||
 		    (faulted && call->event.time_ns > snapshot_moment(snapshot)))
+			continue;
+		if (only_adopts(&snapshot->record, call) &&
+		    is_beside_another(&snapshot->record, record, call))
 			continue;
 		if (open.frame == NO_INDEX && !is_in_slot(snapshot, thread, call))
 			continue;

@@ -35,23 +35,6 @@ static void note_counting_threads(struct inquiry *inquiry, uint32_t object)
 		     list);
 }
 
-/* A destroy made from inside one of the object's own unrefs: of itself, or of what it owns. */
-static const struct event *find_teardown(const struct inquiry *inquiry, uint32_t owner)
-{
-	vec_for_each(suspect, &inquiry->diagnosis->suspects) {
-		const struct event *destroy = suspect->kind == SUSPECT_OBJECT
-						      ? destroy_of(inquiry, suspect->index)
-						      : NULL;
-
-		if (destroy && destroy->within == owner)
-			return destroy;
-	}
-	vec_for_each(destroy, &inquiry->record->latest_destroys)
-		if (destroy->within == owner && destroy->first_ns <= inquiry->now)
-			return destroy;
-	return destroy_of(inquiry, owner);
-}
-
 /* The unref that the destroy was made in, and the count that the calls up to then add up to. */
 static const struct event *replay_count(const struct inquiry *inquiry, uint32_t owner,
 					const struct event *destroy, int64_t *refs)
@@ -74,6 +57,30 @@ static const struct event *replay_count(const struct inquiry *inquiry, uint32_t 
 	}
 	*refs = (int64_t)count;
 	return last && kind_of(inquiry, last) == EVENT_UNREF ? last : NULL;
+}
+
+static bool is_teardown_of(const struct inquiry *inquiry, const struct event *destroy,
+			   uint32_t owner)
+{
+	int64_t refs;
+
+	return destroy && destroy->within == owner && destroy->first_ns <= inquiry->now &&
+	       replay_count(inquiry, owner, destroy, &refs);
+}
+
+/* A destroy made from inside one of the object's own unrefs, or else the object's own. */
+static const struct event *find_teardown(const struct inquiry *inquiry, uint32_t owner)
+{
+	const struct event *latest = destroy_of(inquiry, owner);
+
+	vec_for_each(suspect, &inquiry->diagnosis->suspects)
+		if (suspect->kind == SUSPECT_OBJECT &&
+		    is_teardown_of(inquiry, destroy_of(inquiry, suspect->index), owner))
+			return destroy_of(inquiry, suspect->index);
+	vec_for_each(destroy, &inquiry->record->latest_destroys)
+		if (!destroy_of(inquiry, owner) && is_teardown_of(inquiry, destroy, owner))
+			latest = destroy;
+	return latest;
 }
 
 static bool is_counted(const struct inquiry *inquiry, uint32_t object)
@@ -244,7 +251,11 @@ static void note_earlier_generation(struct inquiry *inquiry, const struct sighti
 
 static void note_unexplained(struct inquiry *inquiry)
 {
-	size_t violations = inquiry->record->violations.count;
+	size_t violations = 0;
+
+	vec_for_each(violation, &inquiry->record->violations)
+		violations += violation->event.first_ns < inquiry->now &&
+			      !call_is_open(inquiry, &violation->event);
 
 	if (inquiry->diagnosis->in_allocator)
 		note(inquiry,

@@ -11,6 +11,9 @@
 /* No C library or allocator is this large, and searching a file that is takes time. */
 #define RUNTIME_MAX_BYTES (32 << 20)
 
+/* About a second's worth. */
+#define READ_BUDGET_BYTES (2 << 20)
+
 struct slot {
 	struct mapped_file mapped;
 	bool classified;
@@ -27,6 +30,8 @@ struct place_entry {
 struct lookup {
 	char *key;
 	symbol_vec found;
+	code_target_vec targets;
+	bool was_read;
 	UT_hash_handle hh;
 };
 
@@ -37,6 +42,7 @@ struct code_map {
 	struct place_entry *places;
 	struct lookup *lookups;
 	string_vec strings;
+	uint64_t bytes_read;
 };
 
 struct code_map *code_map_new(const struct snapshot *snapshot, const struct report_files *files)
@@ -64,6 +70,7 @@ void code_map_free(struct code_map *map)
 	for (struct lookup *next; lookup; lookup = next) {
 		next = lookup->hh.next;
 		vec_free(&lookup->found);
+		vec_free(&lookup->targets);
 		free(lookup->key);
 		free(lookup);
 	}
@@ -240,20 +247,31 @@ const char *code_map_symbol(struct code_map *map, uint32_t module, uint64_t addr
 	return keep(map, symbol_display_name(symbol->name));
 }
 
-const symbol_vec *code_map_find(struct code_map *map, uint32_t module, const char *name)
+/* Takes the key. False if the answer is new, and still to be filled in. */
+static bool recall(struct code_map *map, char *key, struct lookup **answer)
 {
-	CLEANUP(free) char *key = xasprintf("%" PRIu32 " %s", module, name);
-	const struct mapped_file *mapped = code_map_file(map, module);
 	struct lookup *lookup;
 
 	HASH_FIND_STR(map->lookups, key, lookup);
-	if (lookup)
-		return &lookup->found;
-	lookup = xnew(struct lookup);
-	lookup->key = TAKE(key);
-	if (mapped && mapped->file)
-		elf_file_find_symbols(mapped->file, &name, 1, &lookup->found);
+	*answer = lookup;
+	if (lookup) {
+		free(key);
+		return true;
+	}
+	*answer = lookup = xnew(struct lookup);
+	lookup->key = key;
 	HASH_ADD_STR(map->lookups, key, lookup);
+	return false;
+}
+
+const symbol_vec *code_map_find(struct code_map *map, uint32_t module, const char *name)
+{
+	const struct mapped_file *mapped = code_map_file(map, module);
+	struct lookup *lookup;
+
+	if (!recall(map, xasprintf("symbol %" PRIu32 " %s", module, name), &lookup) && mapped &&
+	    mapped->file)
+		elf_file_find_symbols(mapped->file, &name, 1, &lookup->found);
 	return &lookup->found;
 }
 
@@ -266,4 +284,42 @@ uint32_t code_map_find_module(struct code_map *map, uint32_t likely, const char 
 		    code_map_find(map, module, name)->count)
 			return module;
 	return NO_INDEX;
+}
+
+bool code_map_may_read(struct code_map *map, uint32_t module, uint64_t address)
+{
+	const struct mapped_file *mapped = code_map_file(map, module);
+	uint64_t start, end;
+
+	if (!mapped || !mapped->file || map->bytes_read >= READ_BUDGET_BYTES)
+		return false;
+	if (elf_file_function_at(mapped->file, address, &start, &end) == 0)
+		map->bytes_read +=
+			end - start < READ_BUDGET_BYTES ? end - start : READ_BUDGET_BYTES;
+	return true;
+}
+
+const struct code_target *code_map_call_target(struct code_map *map, uint32_t module,
+					       uint64_t return_address)
+{
+	struct lookup *lookup;
+
+	if (!recall(map, xasprintf("call %" PRIu32 " %" PRIx64, module, return_address), &lookup) &&
+	    code_map_may_read(map, module, return_address - 1))
+		lookup->was_read =
+			code_call_target(code_map_file(map, module)->file, return_address,
+					 vec_push(&lookup->targets)) == 0;
+	return lookup->was_read ? lookup->targets.items : NULL;
+}
+
+const code_target_vec *code_map_tail_targets(struct code_map *map, uint32_t module,
+					     uint64_t function)
+{
+	struct lookup *lookup;
+
+	if (!recall(map, xasprintf("tails %" PRIu32 " %" PRIx64, module, function), &lookup) &&
+	    code_map_may_read(map, module, function))
+		lookup->was_read = code_tail_targets(code_map_file(map, module)->file, function,
+						     &lookup->targets) == 0;
+	return lookup->was_read ? &lookup->targets : NULL;
 }

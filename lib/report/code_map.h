@@ -7,6 +7,7 @@
 
 #include "lib/model/evidence.h"
 #include "lib/report/report.h"
+#include "lib/resolve/origin.h"
 #include "lib/resolve/symbolize.h"
 
 struct code_map;
@@ -49,3 +50,15 @@ const symbol_vec *code_map_find(struct code_map *map, uint32_t module, const cha
 
 /* A module that defines `name`, trying `likely` first; or NO_INDEX. */
 uint32_t code_map_find_module(struct code_map *map, uint32_t likely, const char *name);
+
+/*
+ * A question about code costs the analysis of a whole function, so one report may ask only so much.
+ * False once that is spent, which costs clues and never names. These take the file's own addresses.
+ */
+bool code_map_may_read(struct code_map *map, uint32_t module, uint64_t address);
+
+/* As code_call_target() and code_tail_targets(). NULL if the code was not read. */
+const struct code_target *code_map_call_target(struct code_map *map, uint32_t module,
+					       uint64_t return_address);
+const code_target_vec *code_map_tail_targets(struct code_map *map, uint32_t module,
+					     uint64_t function);

@@ -44,13 +44,12 @@ static enum reach reach_from_import(struct code_map *map, const char *symbol,
 static enum reach reach_by_jumps(struct code_map *map, uint32_t module, uint64_t function,
 				 const struct place *to)
 {
-	code_target_vec targets = { 0 };
-	struct elf_file *file = code_map_file(map, module)->file;
+	const code_target_vec *targets = code_map_tail_targets(map, module, function);
 	enum reach reach = REACH_NEVER;
 
-	if (!file || code_tail_targets(file, function, &targets) < 0)
-		reach = REACH_MAYBE;
-	vec_for_each(target, &targets) {
+	if (!targets)
+		return REACH_MAYBE;
+	vec_for_each(target, targets) {
 		enum reach one = REACH_MAYBE;
 
 		if (target->address)
@@ -62,7 +61,7 @@ static enum reach reach_by_jumps(struct code_map *map, uint32_t module, uint64_t
 			one = reach_from_import(map, target->symbol, to);
 		reach = better(reach, one == REACH_SAME ? REACH_BY_JUMP : one);
 	}
-	vec_free(&targets);
+
 	return reach;
 }
 
@@ -94,18 +93,14 @@ bool reach_call_target(struct code_map *map, const struct evidence_frame *caller
 		       struct code_target *target)
 {
 	const struct mapped_file *mapped = code_map_file(map, caller->site.module);
+	const struct code_target *found =
+		mapped && !caller->frame.interrupted
+			? code_map_call_target(map, caller->site.module,
+					       caller->frame.pc - mapped->bias)
+			: NULL;
 
-	return mapped && mapped->file && !caller->frame.interrupted &&
-	       code_call_target(mapped->file, caller->frame.pc - mapped->bias, target) == 0 &&
-	       (target->address || target->symbol);
-}
-
-enum reach reach_from_call(struct code_map *map, const struct evidence_frame *caller,
-			   const struct place *to)
-{
-	struct code_target target;
-
-	if (!reach_call_target(map, caller, &target))
-		return REACH_MAYBE;
-	return reach_from(map, caller->site.module, target, to);
+	if (!found || (!found->address && !found->symbol))
+		return false;
+	*target = *found;
+	return true;
 }

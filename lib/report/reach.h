@@ -2,7 +2,6 @@
 #pragma once
 
 #include "lib/report/code_map.h"
-#include "lib/resolve/origin.h"
 
 enum reach {
 	REACH_NEVER,
@@ -15,11 +14,7 @@ enum reach {
 enum reach reach_from(struct code_map *map, uint32_t module, struct code_target target,
 		      const struct place *to);
 
-/* From whatever the call that `caller` made leads to. */
-enum reach reach_from_call(struct code_map *map, const struct evidence_frame *caller,
-			   const struct place *to);
-
-/* False for an indirect call too. */
+/* What the call that `caller` made names. False if it is indirect, or was not read. */
 bool reach_call_target(struct code_map *map, const struct evidence_frame *caller,
 		       struct code_target *target);
 

@@ -176,6 +176,17 @@ static json_t *write_threads(struct writer *writer)
 	return threads;
 }
 
+/* Not the very call that the report is about, nor one that a handler made after the fault. */
+static bool is_earlier(const struct writer *writer, const struct violation *violation)
+{
+	const struct event *event = &violation->event;
+
+	if (violation == snapshot_violation(writer->snapshot) || event->first_ns > writer->now)
+		return false;
+	return event->count > 1 || event->tid != tid_of(writer->snapshot) ||
+	       !writer->snapshot->fault.signal || !writer_is_open(writer, event);
+}
+
 static void put_history(struct writer *writer, json_t *report)
 {
 	const struct record *record = writer->record;
@@ -184,10 +195,12 @@ static void put_history(struct writer *writer, json_t *report)
 	json_t *census = json_array();
 
 	vec_for_each(violation, &record->violations)
-		json_array_append_new(violations,
-				      json_pack("{so so}", "event",
-						write_event(writer, &violation->event), "destroy",
-						write_event(writer, &violation->destroy)));
+		if (is_earlier(writer, violation))
+			json_array_append_new(violations,
+					      json_pack("{so so}", "event",
+							write_event(writer, &violation->event),
+							"destroy",
+							write_event(writer, &violation->destroy)));
 	vec_for_each(entry, &record->census) {
 		const struct object_type *type = &record->catalog.types.items[entry->type];
 

@@ -7,7 +7,7 @@
 
 /* Each question analyses a whole function, and a chain can fork at every frame. */
 #define OPERAND_QUESTIONS 24
-#define ARGUMENT_QUESTIONS 4
+#define ARGUMENT_QUESTIONS 5
 /* How far from its pointer a string function reads in one step. */
 #define VECTOR_REACH_BYTES 512
 
@@ -45,6 +45,20 @@ static void add_clue(struct trace *trace, struct clue clue, uint64_t value, bool
 	clue.value = value & trace->gathering->cpu->address_mask;
 	if (!is_known(trace->gathering->evidence, &clue, exact))
 		*vec_push(&trace->gathering->evidence->clues) = clue;
+}
+
+/* Memory may have changed since the load, so it only stands in for a link that no register holds.
+ */
+static void add_from_memory(struct trace *trace, struct clue clue, uint64_t word)
+{
+	const struct evidence *evidence = trace->gathering->evidence;
+
+	for (size_t i = trace->first_clue; i < evidence->clues.count; i++)
+		if (evidence->clues.items[i].loads == clue.loads &&
+		    evidence->clues.items[i].certain && !evidence->clues.items[i].indexed)
+			return;
+	clue.reg = NO_REGISTER;
+	add_clue(trace, clue, word, false);
 }
 
 /* `inner` was reached from the value that `origin` leads to. */
@@ -91,8 +105,7 @@ static void add_loaded(struct trace *trace, const struct clue *inner, const stru
 		clue.offset = 0;
 	}
 	clue.loads--;
-	clue.reg = NO_REGISTER;
-	add_clue(trace, clue, word, false);
+	add_from_memory(trace, clue, word);
 }
 
 static bool value_of(const struct trace *trace, const struct scope *scope,
@@ -114,11 +127,22 @@ static bool value_of(const struct trace *trace, const struct scope *scope,
 	       snapshot_read_word(snapshot, *value + (uint64_t)origin->slot_offset, value);
 }
 
-static const struct mapped_file *readable(const struct trace *trace, uint32_t module)
+/* Spends one question on the function that `address`, the file's own, is in. */
+static struct elf_file *ask_about(struct trace *trace, uint32_t module, uint64_t address)
 {
-	const struct mapped_file *mapped = code_map_file(trace->gathering->map, module);
+	if (!trace->questions_left || !code_map_may_read(trace->gathering->map, module, address))
+		return NULL;
+	trace->questions_left--;
+	return code_map_file(trace->gathering->map, module)->file;
+}
 
-	return mapped && mapped->file && trace->questions_left ? mapped : NULL;
+static struct elf_file *ask_about_frame(struct trace *trace, const struct evidence_frame *frame,
+					uint64_t *pc)
+{
+	const struct mapped_file *mapped = code_map_file(trace->gathering->map, frame->site.module);
+
+	*pc = frame->frame.pc - (mapped ? mapped->bias : 0);
+	return ask_about(trace, frame->site.module, *pc - !frame->frame.interrupted);
 }
 
 /* The value that the origins were asked about, if some register or slot still has it. */
@@ -141,15 +165,14 @@ static void ask_caller(struct trace *trace, uint32_t frame, uint8_t reg, const s
 		       const uint64_t *received)
 {
 	const struct evidence_frame *caller = &trace->thread->frames.items[frame];
-	const struct mapped_file *mapped = readable(trace, caller->site.module);
 	struct scope scope = { frame, caller->site.module, &trace->gathering->regs[frame], false };
 	origin_vec origins = { 0 };
+	uint64_t pc, passed;
+	struct elf_file *file = ask_about_frame(trace, caller, &pc);
 
-	if (!mapped || caller->frame.interrupted)
+	if (!file || caller->frame.interrupted)
 		return;
-	origins_of_call_argument(mapped->file, caller->frame.pc - mapped->bias, reg, &origins);
-
-	uint64_t passed;
+	origins_of_call_argument(file, pc, reg, &origins);
 
 	if (received && find_value(trace, &scope, &origins, &(struct origin){ 0 }, &passed) &&
 	    passed != *received)
@@ -175,9 +198,9 @@ static bool read_jumps(struct trace *trace, uint32_t frame, struct scope *scope,
 		target.address = code_map_find(map, scope->module, target.symbol)->items[0].address;
 	}
 
-	const struct mapped_file *mapped = readable(trace, scope->module);
+	struct elf_file *file = ask_about(trace, scope->module, target.address);
 
-	return mapped && code_tail_jumps(mapped->file, target.address, jumps) == 0;
+	return file && code_tail_jumps(file, target.address, jumps) == 0;
 }
 
 static bool is_indirect(const struct code_jump *jump)
@@ -215,13 +238,13 @@ static void ask_jumper(struct trace *trace, uint32_t frame, const struct place *
 		scope.regs = &regs;
 	inner.certain &= jumps.count == 1;
 	vec_for_each(jump, &jumps) {
-		const struct mapped_file *mapped = readable(trace, scope.module);
+		struct elf_file *file = ask_about(trace, scope.module, jump->at);
 		origin_vec origins = { 0 };
 
-		if (mapped && to)
-			origins_of_jump_argument(mapped->file, jump->at, reg, &origins);
-		else if (mapped)
-			origins_of_fault(mapped->file, jump->at, &origins);
+		if (file && to)
+			origins_of_jump_argument(file, jump->at, reg, &origins);
+		else if (file)
+			origins_of_fault(file, jump->at, &origins);
 		follow(trace, &scope, &inner, &origins);
 	}
 	vec_free(&jumps);
@@ -235,7 +258,7 @@ static void follow_argument(struct trace *trace, const struct scope *scope, uint
 	uint32_t above = scope->frame + 1;
 	struct code_target target;
 
-	if (above >= trace->thread->frames.count)
+	if (above >= trace->thread->frames.count || !trace->questions_left)
 		return;
 
 	const struct evidence_frame *caller = &trace->thread->frames.items[above];
@@ -312,6 +335,15 @@ static void follow_result(struct trace *trace, const struct scope *scope, const 
 	}
 }
 
+static void add_link(struct trace *trace, const struct origin *origin, struct clue clue,
+		     uint64_t value)
+{
+	if (origin->kind == ORIGIN_GLOBAL)
+		add_from_memory(trace, clue, value);
+	else
+		add_clue(trace, clue, value, true);
+}
+
 /* Frees the origins. */
 static void follow(struct trace *trace, const struct scope *scope, const struct clue *inner,
 		   origin_vec *origins)
@@ -319,7 +351,6 @@ static void follow(struct trace *trace, const struct scope *scope, const struct 
 	struct evidence *evidence = trace->gathering->evidence;
 	uint64_t value;
 
-	trace->questions_left -= !!trace->questions_left;
 	if (!origins->count)
 		return;
 
@@ -331,7 +362,7 @@ static void follow(struct trace *trace, const struct scope *scope, const struct 
 		struct clue clue = extend(inner, origin, scope, bias);
 
 		if (value_of(trace, scope, origin, bias, &value))
-			add_clue(trace, clue, value, true);
+			add_link(trace, origin, clue, value);
 		if (clue.source == CLUE_OPERAND && clue.certain && !clue.indexed &&
 		    origin->kind == ORIGIN_GLOBAL && !clue.loads)
 			evidence->operand_explained = true;
@@ -368,15 +399,16 @@ static bool leads_to(const origin_vec *origins, const struct regs *regs)
 static void trace_wild_call(struct trace *trace, struct clue clue)
 {
 	const struct evidence_frame *caller = &trace->thread->frames.items[1];
-	const struct mapped_file *mapped = readable(trace, caller->site.module);
+	uint64_t pc;
+	struct elf_file *file = ask_about_frame(trace, caller, &pc);
 	struct regs regs = trace->gathering->regs[0];
 	struct scope scope = { 1, caller->site.module, &regs, false };
 	origin_vec origins = { 0 };
 
-	if (!mapped)
+	if (!file)
 		return;
 	regs.value[trace->gathering->cpu->sp] = caller->frame.sp;
-	if (origins_of_wild_call(mapped->file, caller->frame.pc - mapped->bias, &origins) < 0)
+	if (origins_of_wild_call(file, pc, &origins) < 0)
 		ask_jumper(trace, 1, NULL, NO_REGISTER, clue);
 	else if (leads_to(&origins, &regs))
 		follow(trace, &scope, &clue, &origins);
@@ -425,7 +457,8 @@ void trace_operand(struct gathering *gathering)
 	struct trace trace = { gathering, &evidence->threads.items[evidence->focus],
 			       OPERAND_QUESTIONS, evidence->clues.count };
 	const struct evidence_frame *frame = trace.thread->frames.items;
-	const struct mapped_file *mapped = readable(&trace, frame->site.module);
+	uint64_t pc;
+	struct elf_file *file = ask_about_frame(&trace, frame, &pc);
 	struct scope scope = { 0, frame->site.module, &gathering->regs[0], false };
 	struct clue clue = { .source = CLUE_OPERAND, .certain = true };
 	origin_vec origins = { 0 };
@@ -433,8 +466,8 @@ void trace_operand(struct gathering *gathering)
 	if (fault->has_address && fault->address == frame->frame.pc) {
 		if (trace.thread->frames.count > 1)
 			trace_wild_call(&trace, clue);
-	} else if (mapped) {
-		if (origins_of_fault(mapped->file, frame->frame.pc - mapped->bias, &origins) == 0)
+	} else if (file) {
+		if (origins_of_fault(file, pc, &origins) == 0)
 			evidence->operand_explained =
 				fault_is_null(fault) && is_plain_null(&origins);
 		else if (frame->site.runtime)

@@ -119,7 +119,7 @@ static json_t *write_fields(const struct probe *probe, const struct event *event
 	return fields;
 }
 
-static bool is_open(const struct writer *writer, const struct event *event)
+bool writer_is_open(const struct writer *writer, const struct event *event)
 {
 	vec_for_each(thread, &writer->evidence->threads)
 		vec_for_each(open, &thread->calls)
@@ -136,7 +136,7 @@ static json_t *write_flags(const struct writer *writer, const struct event *even
 	for (size_t bit = 0; bit < EVENT_FLAG_COUNT; bit++)
 		if (event->flags >> bit & 1)
 			json_array_append_new(flags, json_string(event_flag_names[bit]));
-	if (is_open(writer, event))
+	if (writer_is_open(writer, event))
 		json_array_append_new(flags, json_string("open"));
 	return flags;
 }

@@ -31,6 +31,8 @@ json_t *write_events(struct writer *writer, const event_vec *events);
 void append_frames(struct writer *writer, json_t *frames, uint64_t pc, bool is_return,
 		   uint64_t time_ns);
 
+bool writer_is_open(const struct writer *writer, const struct event *event);
+
 json_t *write_suspects(struct writer *writer);
 
 static inline void put(json_t *object, const char *key, json_t *value)
