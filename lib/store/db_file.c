@@ -77,7 +77,9 @@ int db_file_lock_folder(const char *path)
 
 int db_file_create(const char *path, const struct stat *like, struct error *error)
 {
-	CLEANUP(close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	/* From the start, or being killed just here would shut the readers out for good. */
+	mode_t mode = like ? like->st_mode & 0666 : DEFAULT_MODE;
+	CLEANUP(close) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
 	if (fd < 0 && errno == EEXIST)
 		return 0;
@@ -87,8 +89,9 @@ int db_file_create(const char *path, const struct stat *like, struct error *erro
 			"cannot create the database %s: %s; name a writable file with --db", path,
 			strerror(errno));
 	/* A group that we cannot restore must not hand its access to ours. */
-	if (!like || fchown(fd, -1, like->st_gid) == 0)
-		fchmod(fd, like ? like->st_mode & 0666 : DEFAULT_MODE);
+	if (like && fchown(fd, -1, like->st_gid) < 0)
+		mode &= ~S_IRWXG;
+	fchmod(fd, mode);
 	/* These belong to a database that was removed, and that someone may still have open. */
 	for (size_t i = 0; i < ARRAY_SIZE(journal_suffixes); i++)
 		unlink_beside(path, journal_suffixes[i]);
