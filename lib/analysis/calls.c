@@ -1,6 +1,8 @@
 /* Which recorded calls are open, and where a thread or an event stands. */
 #include "lib/analysis/inquiry.h"
 
+#define NESTING_BYTES (128 << 10)
+
 static uint32_t find_return_frame(const struct thread_evidence *thread, const struct call *call)
 {
 	for (uint32_t i = 1; i < thread->frames.count; i++) {
@@ -92,11 +94,15 @@ bool call_is_open(const struct inquiry *inquiry, const struct event *event)
 	return false;
 }
 
-/* Stacks that end early cannot show that a call is over, and the doubt is the object's. */
+/*
+ * A stack that ends early cannot show that a call is over, and the doubt is the object's. A call
+ * that is far away was made on another stack, or under more frames than any destroy has.
+ */
 static bool may_be_beyond_frames(const struct inquiry *inquiry, const struct event *event)
 {
 	const struct thread_evidence *thread = inquiry->thread;
 	const struct thread_record *record = record_thread(inquiry->record, inquiry->tid);
+	bool slots_tell = cpu_describe(inquiry->snapshot->host.cpu)->call_push_bytes;
 	uint64_t word;
 
 	if (thread->complete || !thread->frames.count || !record)
@@ -104,9 +110,9 @@ static bool may_be_beyond_frames(const struct inquiry *inquiry, const struct eve
 	vec_for_each(call, &record->calls)
 		if (same_call(&call->event, event) &&
 		    call->return_sp > thread->frames.items[thread->frames.count - 1].frame.sp &&
-		    !(cpu_describe(inquiry->snapshot->host.cpu)->call_push_bytes &&
-		      memory_read_word(&thread->thread->stack, call->return_sp - sizeof(word),
-				       &word)))
+		    call->return_sp - thread->frames.items[0].frame.sp < NESTING_BYTES &&
+		    !(slots_tell && memory_read_word(&thread->thread->stack,
+						     call->return_sp - sizeof(word), &word)))
 			return true;
 	return false;
 }
@@ -116,11 +122,16 @@ bool inside_own_destroy(const struct inquiry *inquiry, uint32_t object)
 {
 	const struct event *destroy = destroy_of(inquiry, object);
 
+	bool encloses = false;
+
 	if (!destroy)
 		return false;
 	vec_for_each(open, &inquiry->thread->calls) {
 		const struct event *event = &open->call->event;
 		enum event_kind kind = kind_of(inquiry, event);
+
+		/* A destroy made since a call whose frame is here would have a frame here too. */
+		encloses |= open->frame != NO_INDEX && event->time_ns < destroy->time_ns;
 
 		if (same_call(event, destroy))
 			return true;
@@ -128,7 +139,7 @@ bool inside_own_destroy(const struct inquiry *inquiry, uint32_t object)
 		    event->tid == destroy->tid && event->time_ns < destroy->time_ns)
 			return true;
 	}
-	return may_be_beyond_frames(inquiry, destroy);
+	return !encloses && may_be_beyond_frames(inquiry, destroy);
 }
 
 const struct site *caller_of(const struct inquiry *inquiry, const struct event *event)

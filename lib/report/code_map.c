@@ -14,6 +14,8 @@
 /* About a second's worth. */
 #define READ_BUDGET_BYTES (2 << 20)
 
+#define LONG_NAME_BYTES 60
+
 struct slot {
 	struct mapped_file mapped;
 	bool classified;
@@ -22,7 +24,7 @@ struct slot {
 };
 
 struct place_entry {
-	uint64_t key[2]; /* the address and its module */
+	uint64_t key[3]; /* the address, whether it is a return address, and its module */
 	struct place place;
 	UT_hash_handle hh;
 };
@@ -186,7 +188,26 @@ static bool has_runtime_name(const char *name)
 	return strcmp(name, "abort") == 0 || strcmp(name, "raise") == 0;
 }
 
-static void describe(struct code_map *map, uint64_t pc, struct place *place)
+/* Template arguments can make a name longer than the sentence that it is in. */
+static const char *shorten(struct code_map *map, const char *name)
+{
+	if (!name || strlen(name) <= LONG_NAME_BYTES)
+		return name;
+
+	CLEANUP(free) char *text = xstrdup(name);
+	size_t length = 0, depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		depth -= *at == '>' && depth;
+		if (!depth)
+			text[length++] = *at;
+		depth += *at == '<';
+	}
+	text[length] = 0;
+	return depth ? name : keep(map, TAKE(text));
+}
+
+static void describe(struct code_map *map, uint64_t address, uint64_t pc, struct place *place)
 {
 	const struct mapped_file *mapped = code_map_file(map, place->site.module);
 	const struct slot *slot = classify(map, place->site.module);
@@ -207,22 +228,27 @@ static void describe(struct code_map *map, uint64_t pc, struct place *place)
 						    location->function);
 	}
 	site->runtime = slot->runtime || (place->function && has_runtime_name(place->function));
-	site->name = choose_name(&place->locations);
-	place->is_template = !site->name && place->function;
-	if (!site->name)
-		site->name = place->function;
-	place->key = site->name;
+	place->key = choose_name(&place->locations);
+	place->is_template = !place->key && place->function;
+	if (!place->key)
+		place->key = place->function;
+	site->name = shorten(map, place->key);
+	place->label = place->function ? shorten(map, place->function) : site->name;
 	if (site->name)
 		return;
 	/* A person needs the very address, to look it up where the symbols are. */
-	site->name = keep(map, xasprintf("%s+0x%" PRIx64, mapped->base_name, pc - mapped->bias));
-	place->key = keep(map, xasprintf("%s+0x%" PRIx64, mapped->base_name, start));
+	site->name =
+		keep(map, xasprintf("%s+0x%" PRIx64, mapped->base_name, address - mapped->bias));
+	place->label = place->key = keep(map, xasprintf("%s+0x%" PRIx64, mapped->base_name, start));
 }
 
-const struct place *code_map_place(struct code_map *map, uint64_t pc, uint64_t time_ns)
+const struct place *code_map_place(struct code_map *map, uint64_t address, bool is_return,
+				   uint64_t time_ns)
 {
+	uint64_t pc = address - is_return;
 	uint32_t module = snapshot_module_at(map->snapshot, pc, time_ns);
-	struct place_entry wanted = { .key = { pc, module }, .place.site.module = module };
+	struct place_entry wanted = { .key = { address, is_return, module },
+				      .place.site.module = module };
 	unsigned int hash = (unsigned int)(pc ^ pc >> 12);
 	struct place_entry *entry;
 
@@ -231,7 +257,7 @@ const struct place *code_map_place(struct code_map *map, uint64_t pc, uint64_t t
 		return &entry->place;
 	entry = xmemdup(&wanted, sizeof(wanted));
 	if (module != NO_INDEX)
-		describe(map, pc, &entry->place);
+		describe(map, address, pc, &entry->place);
 	HASH_ADD_BYHASHVALUE(hh, map->places, key, sizeof(entry->key), hash, entry);
 	return &entry->place;
 }
@@ -244,7 +270,7 @@ const char *code_map_symbol(struct code_map *map, uint32_t module, uint64_t addr
 	if (!mapped || !mapped->file ||
 	    elf_file_symbol_at(mapped->file, address - mapped->bias, symbol) < 0)
 		return NULL;
-	return keep(map, symbol_display_name(symbol->name));
+	return shorten(map, keep(map, symbol_display_name(symbol->name)));
 }
 
 /* Takes the key. False if the answer is new, and still to be filled in. */

@@ -26,6 +26,7 @@ struct place {
 	struct site site;
 	const char *key;      /* names the function wherever it is loaded; NULL outside modules */
 	const char *function; /* the one that the others are inlined into; may be NULL */
+	const char *label;    /* the same for a sentence, and never NULL inside a module */
 	bool is_template;     /* only the standard library's inline code is here */
 	source_location_vec locations;
 };
@@ -38,8 +39,9 @@ DEFINE_CLEANUP(struct code_map *, code_map_free)
 const struct mapped_file *code_map_file(struct code_map *map, uint32_t module);
 bool code_map_has_opened(const struct code_map *map, uint32_t module);
 
-/* Pass a return address less one. */
-const struct place *code_map_place(struct code_map *map, uint64_t pc, uint64_t time_ns);
+/* A return address is named after the call before it. */
+const struct place *code_map_place(struct code_map *map, uint64_t address, bool is_return,
+				   uint64_t time_ns);
 
 /* The data or function symbol that covers `address`, for people; NULL if there is none. */
 const char *code_map_symbol(struct code_map *map, uint32_t module, uint64_t address,

@@ -12,7 +12,7 @@ const struct place *gather_caller(struct code_map *map, const struct call_stack 
 	const struct place *first = NULL;
 
 	vec_for_each(pc, &stack->pcs) {
-		const struct place *place = code_map_place(map, *pc - 1, time_ns);
+		const struct place *place = code_map_place(map, *pc, true, time_ns);
 
 		if (!place->site.runtime && !place->site.allocator && !place->is_template)
 			return place;

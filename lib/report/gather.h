@@ -25,7 +25,7 @@ struct gathering {
 static inline const struct place *place_of_frame(struct code_map *map, const struct frame *frame,
 						 uint64_t time_ns)
 {
-	return code_map_place(map, frame->pc - !frame->interrupted, time_ns);
+	return code_map_place(map, frame->pc, !frame->interrupted, time_ns);
 }
 
 /* In the order in which they run. */

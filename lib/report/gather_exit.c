@@ -103,11 +103,10 @@ static void match_handlers(struct gathering *gathering, const struct running *ru
 		else if (handlers[i].function == matched)
 			entry->outer = HANDLER_MATCHES;
 		if (entry->outer == HANDLER_MATCHES && !matched) {
-			const struct place *place = code_map_place(
-				gathering->map, handlers[i].function, gathering->now);
-
 			matched = handlers[i].function;
-			exit->running = place->function ? place->function : place->key;
+			exit->running =
+				code_map_place(gathering->map, matched, false, gathering->now)
+					->label;
 		}
 		for (size_t j = 1; j < running->first; j++)
 			entry->inner |= running->thread->frames.items[j].site.runtime &&
@@ -145,12 +144,12 @@ static void describe_static(struct gathering *gathering, const struct exit_handl
 			    struct exit_entry *entry)
 {
 	const struct place *destructor =
-		code_map_place(gathering->map, handler->function, gathering->now);
+		code_map_place(gathering->map, handler->function, false, gathering->now);
 	const struct mapped_file *mapped = code_map_file(gathering->map, destructor->site.module);
 	uint64_t pointer = handler->event.pointer;
 	struct symbol symbol;
 
-	entry->destructor = destructor->function ? destructor->function : destructor->site.name;
+	entry->destructor = destructor->label;
 	entry->name = code_map_symbol(gathering->map, entry->module, pointer, &symbol);
 	if (entry->name)
 		entry->size = code_map_file(gathering->map, entry->module)->bias + symbol.address +
@@ -181,11 +180,8 @@ void gather_exit(struct gathering *gathering)
 			running.thread = thread;
 	if (!running.thread || !find_running(gathering, &running))
 		return;
-	if (running.recognised) {
-		const struct place *place = place_at(gathering, &running, running.first);
-
-		evidence->exit.running = place->function ? place->function : place->key;
-	}
+	if (running.recognised)
+		evidence->exit.running = place_at(gathering, &running, running.first)->label;
 	vec_for_each(handler, &gathering->snapshot->record.exit_handlers)
 		vec_push(&evidence->exit.entries)->module = find_static_module(gathering, handler);
 	match_handlers(gathering, &running);

@@ -93,6 +93,15 @@ static json_t *write_handler(const struct writer *writer)
 			 "time", write_time(writer, ending->time_ns));
 }
 
+static json_t *write_message(const char *message)
+{
+	CLEANUP(free) char *text = xstrdup(message);
+
+	for (size_t length = text ? strlen(text) : 0; length && text[length - 1] == '\n';)
+		text[--length] = 0;
+	return write_text(text);
+}
+
 static void put_fault(const struct writer *writer, json_t *report)
 {
 	const struct fault *fault = &writer->snapshot->fault;
@@ -108,7 +117,7 @@ static void put_fault(const struct writer *writer, json_t *report)
 					     "uid", (json_int_t)fault->sender_uid, "comm",
 					     write_text(fault->sender_comm))
 				 : json_null());
-	put(report, "abort_message", write_text(fault->abort_message));
+	put(report, "abort_message", write_message(fault->abort_message));
 	put(report, "mapped_file",
 	    fault->mapped_path ? json_pack("{so so so}", "path", write_text(fault->mapped_path),
 					   "offset", write_count(fault->mapped_offset), "file_size",

@@ -124,7 +124,7 @@ static void add_suspect_type(struct signing *signing, const struct suspect *susp
 	else
 		add(signing, code_map_place(signing->map,
 					    record->exit_handlers.items[suspect->index].function,
-					    snapshot_moment(signing->snapshot))
+					    false, snapshot_moment(signing->snapshot))
 				     ->key);
 }
 

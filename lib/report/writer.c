@@ -50,7 +50,7 @@ void append_frames(struct writer *writer, json_t *frames, uint64_t pc, bool is_r
 		   uint64_t time_ns)
 {
 	static const struct source_location nowhere;
-	const struct place *place = code_map_place(writer->map, pc - is_return, time_ns);
+	const struct place *place = code_map_place(writer->map, pc, is_return, time_ns);
 	const struct mapped_file *mapped = code_map_file(writer->map, place->site.module);
 
 	if (mapped)
