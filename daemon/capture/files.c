@@ -169,8 +169,11 @@ struct root *files_open_root(struct files *files, uint32_t pid)
 			    &status) < 0)
 		return NULL;
 
-	struct root_key key = { status.stx_mnt_id, status.stx_ino };
+	struct root_key key;
 
+	memset(&key, 0, sizeof(key)); /* it is hashed as bytes */
+	key.mount = status.stx_mnt_id;
+	key.inode = status.stx_ino;
 	HASH_FIND(hh, files->roots, &key, sizeof(key), root);
 	if (!root) {
 		root = xnew(struct root);

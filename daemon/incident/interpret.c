@@ -40,7 +40,13 @@ static json_t *ask(struct worker *worker, const void *bytes, size_t size,
 
 	if (worker_call(worker, &request, access, REPORT_TIMEOUT_NS, &reply))
 		return NULL;
-	return json_loadb(reply.body, reply.size, 0, NULL);
+
+	json_error_t flaw;
+	json_t *report = json_loadb(reply.body, reply.size, 0, &flaw);
+
+	if (!report)
+		error_set(&worker->failure, 0, "answered with bad JSON (%s)", flaw.text);
+	return report;
 }
 
 static json_t *ask_by_path(struct worker *worker, const void *bytes, size_t size,
@@ -72,8 +78,7 @@ json_t *interpret(struct worker *worker, const void *bytes, size_t size,
 	report = files ? NULL : ask_by_path(worker, bytes, size, snapshot);
 	if (report)
 		return report;
-	log_line(
-		"reading the files of process %u took too long or failed, so its report has no symbols",
-		snapshot->process.pid);
+	log_line("the worker that read the files of process %u %s, so its report has no symbols",
+		 snapshot->process.pid, worker->failure.message);
 	return report_build(snapshot, NULL);
 }

@@ -47,14 +47,22 @@ static int start(struct worker *worker)
 	return 0;
 }
 
+/* Returns its wait status. One that is already dying keeps its own. */
+static int end(struct worker *worker)
+{
+	int status = 0;
+
+	kill(worker->pid, SIGKILL);
+	close(worker->socket);
+	TEMP_FAILURE_RETRY(waitpid(worker->pid, &status, 0));
+	worker->pid = 0;
+	return status;
+}
+
 void worker_retire(struct worker *worker)
 {
-	if (!worker->pid)
-		return;
-	close(worker->socket);
-	kill(worker->pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(worker->pid, NULL, 0));
-	worker->pid = 0;
+	if (worker->pid)
+		end(worker);
 }
 
 void worker_retire_if_idle(struct worker *worker, uint64_t now_ns)
@@ -148,6 +156,20 @@ static int converse(int socket, const struct message *request, const struct work
 	return err;
 }
 
+static int give_up(struct worker *worker, int err)
+{
+	struct error *failure = &worker->failure;
+	int status = end(worker);
+
+	if (err == -ETIMEDOUT)
+		return error_set(failure, -ECHILD, "ran out of time");
+	if (err != -EPIPE && err != -ECONNRESET)
+		return error_set(failure, -ECHILD, "could not be talked to (%s)", strerror(-err));
+	if (WIFSIGNALED(status))
+		return error_set(failure, -ECHILD, "died of signal %d", WTERMSIG(status));
+	return error_set(failure, -ECHILD, "exited with status %d", WEXITSTATUS(status));
+}
+
 int worker_call(struct worker *worker, const struct message *request,
 		const struct worker_access *access, uint64_t timeout_ns, struct message *reply)
 {
@@ -157,12 +179,15 @@ int worker_call(struct worker *worker, const struct message *request,
 		worker->pid = 0;
 	}
 
-	if (!worker->pid && start(worker))
-		return -ECHILD;
-	if (converse(worker->socket, request, access, monotonic_ns() + timeout_ns, reply)) {
-		worker_retire(worker);
-		return -ECHILD;
-	}
+	int err = worker->pid ? 0 : start(worker);
+
+	if (err)
+		return error_set(&worker->failure, -ECHILD, "could not start (%s)", strerror(-err));
+	err = converse(worker->socket, request, access, monotonic_ns() + timeout_ns, reply);
+	if (err)
+		return give_up(worker, err);
 	worker->last_used_ns = monotonic_ns();
-	return reply->value < 0 ? reply->value : 0;
+	if (reply->value >= 0)
+		return 0;
+	return error_set(&worker->failure, reply->value, "answered with error %d", reply->value);
 }

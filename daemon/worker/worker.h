@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "daemon/worker/channel.h"
+#include "lib/base/error.h"
 
 #define WORKER_FLAG "--worker"
 
@@ -16,6 +17,7 @@ struct worker {
 	pid_t pid;
 	int socket;
 	uint64_t last_used_ns;
+	struct error failure; /* of the last call that failed: "ran out of time" */
 };
 
 /* What the worker may have opened for it during one request. */

@@ -117,7 +117,7 @@ def test_a_workers_death_costs_symbols_and_never_the_incident(db, start_daemon, 
 
     incident = wait_for(incident_without_symbols, "a worker to die mid-report")
     assert (incident["signal"], incident["backtrace"][0]["module"]) == ("SIGSEGV", f"/{LIBRARY}")
-    assert "its report has no symbols" in daemon.log.read_text()
+    assert "died of signal 9, so its report has no symbols" in daemon.log.read_text()
     assert start().crash().incident(db)["backtrace"][0]["function"] == "count_use"
 
 
