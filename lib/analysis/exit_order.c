@@ -92,7 +92,8 @@ static bool shows_use(const struct inquiry *inquiry, const struct clue *clue,
 	if (clue->source == CLUE_ARGUMENT && clue->certain && !clue->argument) {
 		*confidence = CONFIDENCE_MEDIUM;
 		return !inquiry->evidence->operand_explained &&
-		       (!clue->loads || clue->frame <= first_own_frame(inquiry));
+		       (!clue->loads ||
+			clue->frame - !inquiry->fault->signal <= first_own_frame(inquiry));
 	}
 	if (!clue_carries(inquiry, clue, confidence))
 		return false;
@@ -101,7 +102,7 @@ static bool shows_use(const struct inquiry *inquiry, const struct clue *clue,
 	return true;
 }
 
-static bool blame_static(struct inquiry *inquiry, const struct clue *clue, size_t index,
+static bool blame_static(struct inquiry *inquiry, const struct clue *clue, size_t index, bool known,
 			 enum confidence confidence)
 {
 	const struct exit_evidence *exit = &inquiry->evidence->exit;
@@ -109,7 +110,7 @@ static bool blame_static(struct inquiry *inquiry, const struct clue *clue, size_
 	const struct event *registered = &inquiry->record->exit_handlers.items[index].event;
 	const char *name =
 		entry->name ? entry->name : say(inquiry, "at 0x%" PRIx64, registered->pointer);
-	const char *running = exit->running ? exit->running : "the running exit handler";
+	const char *running = exit->running && known ? exit->running : "the running one";
 	uint32_t own = first_own_frame(inquiry);
 	uint32_t frame = own != NO_INDEX && own > clue->frame ? own : clue->frame;
 
@@ -160,7 +161,7 @@ bool judge_exit_order(struct inquiry *inquiry)
 		if (!progress.known || !inquiry->fault->signal ||
 		    inquiry->evidence->exit.tid != inquiry->tid)
 			confidence = at_most(confidence, CONFIDENCE_MEDIUM);
-		return blame_static(inquiry, clue, index, confidence);
+		return blame_static(inquiry, clue, index, progress.known, confidence);
 	}
 	return false;
 }

@@ -8,6 +8,7 @@
 /* Each question analyses a whole function, and a chain can fork at every frame. */
 #define OPERAND_QUESTIONS 24
 #define ARGUMENT_QUESTIONS 5
+#define SHORT_LOOP_BYTES 32
 /* How far from its pointer a string function reads in one step. */
 #define VECTOR_REACH_BYTES 512
 
@@ -450,6 +451,14 @@ static void guess_origins(const struct gathering *gathering, origin_vec *origins
 	}
 }
 
+/* A thread that spins is caught anywhere in its loop, so take the nearest access to memory. */
+static void find_nearest_access(struct elf_file *file, uint64_t pc, origin_vec *origins)
+{
+	for (uint64_t distance = 0; distance <= SHORT_LOOP_BYTES && !origins->count; distance++)
+		if (origins_of_fault(file, pc - distance, origins) < 0)
+			origins_of_fault(file, pc + distance, origins);
+}
+
 void trace_operand(struct gathering *gathering)
 {
 	struct evidence *evidence = gathering->evidence;
@@ -467,7 +476,9 @@ void trace_operand(struct gathering *gathering)
 		if (trace.thread->frames.count > 1)
 			trace_wild_call(&trace, clue);
 	} else if (file) {
-		if (origins_of_fault(file, pc, &origins) == 0)
+		if (!fault->signal)
+			find_nearest_access(file, pc, &origins);
+		else if (origins_of_fault(file, pc, &origins) == 0)
 			evidence->operand_explained =
 				fault_is_null(fault) && is_plain_null(&origins);
 		else if (frame->site.runtime)

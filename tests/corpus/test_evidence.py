@@ -1,9 +1,12 @@
 """Verdicts that rest on reading machine code, across compilers. Expectations are model-labelled."""
 
+import json
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from harness import OBSCTL, wait_for
 
 STALE = "use-after-destroy"
 NULL = "null-dereference"
@@ -54,3 +57,31 @@ def test_verdict(db, corpus, executable, program):
     assert incident["verdict"]["kind"] == VERDICTS[program], incident["verdict"]
     if VERDICTS[program] == STALE:
         assert incident["suspects"][0]["object"] == "session"
+
+
+def test_a_process_stuck_in_exit_names_the_static(db, cgroup, executable):
+    cgroup.spawn(OBSCTL, "run", "--db", db.path, "--", executable, "stuck_on_a_dead_static")
+
+    def is_explained():
+        status = db.obsctl("status", "--json")
+        observers = json.loads(status.stdout)["observers"] if status.returncode == 0 else []
+        for process in observers[0]["processes"] if observers else []:
+            db.obsctl("snapshot", "--pid", process["pid"])
+        return observers and db.incidents("--verdict", "exit-order")
+
+    assert wait_for(is_explained, "a snapshot during exit")[0]["outcome"] == "snapshot"
+
+
+def test_replay_gives_the_stored_report_wherever_the_files_are(db, corpus, executable, tmp_path):
+    incident = db.crash(executable, "through_a_variable", rules=[corpus.pack])
+    replayed = db.json("replay", "--id", incident["id"])
+    assert replayed == {key: value for key, value in incident.items() if key not in ("id", "seen")}
+
+    root = tmp_path / "root"
+    root.mkdir()
+    assert db.json("replay", "-1", "--root", root)["verdict"]["kind"] == NULL
+    for module in incident["modules"]:
+        copy = root / module["path"].lstrip("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(module["path"], copy)
+    assert db.json("replay", "-1", "--root", root)["verdict"] == incident["verdict"]

@@ -440,6 +440,34 @@ APART void worker_outlives_a_static()
 	}).detach();
 }
 
+struct chain {
+	struct chain *volatile next = nullptr;
+
+	~chain()
+	{
+		next = this;
+	}
+};
+
+static inline struct chain &the_list()
+{
+	static struct chain head;
+
+	return head;
+}
+
+APART void count_links()
+{
+	for (struct chain *link = &the_list(); link; link = link->next)
+		sink++;
+}
+
+APART void stuck_on_a_dead_static()
+{
+	atexit(count_links);
+	the_list();
+}
+
 #define PROGRAM(name)                                                                              \
 	{                                                                                          \
 #name, name                                                                        \
@@ -456,6 +484,7 @@ int main(int argc, char **argv)
 		PROGRAM(through_a_variable),
 		PROGRAM(through_a_local_holder),
 		PROGRAM(through_a_vector),
+		PROGRAM(stuck_on_a_dead_static),
 		PROGRAM(result_of_a_stale_getter),
 		PROGRAM(after_a_smart_pointer),
 		PROGRAM(retired_by_its_callback),
