@@ -31,7 +31,9 @@ void reader_warn(struct pack_reader *reader, unsigned int line, const char *form
 
 char *reader_name(struct pack_reader *reader, const struct node *node)
 {
-	if (node && node->kind == NODE_EMPTY)
+	if (!node)
+		return NULL;
+	if (node->kind == NODE_EMPTY)
 		document_fail(reader->document, node->line, "%.64s has an empty name", node->name);
 
 	const char *text = document_text(reader->document, node);
@@ -153,7 +155,9 @@ static void read_enum(struct pack_reader *reader, const struct node *node, struc
 	if (node->kind != NODE_MAP) {
 		uint32_t index = reader_lookup(reader, reader->enums, node, "enum");
 
-		names = index == NO_INDEX ? NULL : reader->enums->entries.items[index].value;
+		if (index == NO_INDEX)
+			return;
+		names = reader->enums->entries.items[index].value;
 	}
 	if (!document_expect(reader->document, names, NODE_MAP))
 		return;

@@ -118,15 +118,13 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 		return LLVMFuzzerMutate(data, size, max_size);
 	mutate_tree(root, &seed);
 
-	CLEANUP(free) char *line = json_dumps(root, JSON_COMPACT);
-	size_t length = strlen(line);
+	size_t length = json_dumpb(root, NULL, 0, JSON_COMPACT);
 	size_t rest = data + size - memory;
 
 	if (length + rest > max_size)
 		return size;
 	memmove(data + length, memory, rest);
-	memcpy(data, (const void *)line, length);
-	return length + rest;
+	return json_dumpb(root, (char *)data, length, JSON_COMPACT) + rest;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

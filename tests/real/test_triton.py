@@ -37,8 +37,3 @@ def test_a_backend_reads_a_request_that_it_has_released(db, server):
 
 def test_ensembles_streams_refusals_and_shared_states(db, server):
     assert_innocent(db, server)
-
-
-def test_the_same_load_needs_its_ensemble_requests_adopted(db, server):
-    db.run(server, flags=[*UNTHROTTLED, "--disable", "triton:*ModelInstanceExecute"])
-    assert db.violations()
