@@ -71,6 +71,8 @@ def test_libfabric_on_verbs(rdma_guest, guest_db, guest_dir):
     """Everything up to the last send is correct, so that send is the only violation."""
     program = build(guest_dir / "tagged", "libfabric.c", "libfabric")
     incident = guest_db.crash(program, "closed-endpoint", "verbs;ofi_rxm", rdma_guest.address,
+                              flags=[*UNTHROTTLED, "--disable", "libfabric:fi_cq_read",
+                                     "--disable", "verbs:ibv_poll_cq"],
                               env={"FI_UNIVERSE_SIZE": "16", "IPATH_NO_BACKTRACE": "1"})
 
     ep = assert_blames(incident, "use-after-destroy", "fid_ep", "fi_close(ep)", "close_endpoint")
