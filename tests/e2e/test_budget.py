@@ -87,8 +87,11 @@ def test_a_full_event_ring_is_admitted_and_costs_no_crash(db, cgroup, start_daem
 def test_memory_stays_within_its_cap(db, cgroup, start_daemon, widgets):
     daemon = start_daemon("--rules", widgets.pack, "--budget", "off", "--set", "history.memory=2M")
     puppet = widgets.start_watched(cgroup, daemon)
-    puppet.do("hoard=40000", "create", "free")
-    status = wait_for(lambda: (now := daemon.status())["events"] >= 40000 and now, "the events")
+    for made in range(6400, 40000, 6400):
+        puppet.do("hoard=6400")
+        wait_for(lambda: daemon.status()["events"] >= made, "the events")
+    puppet.do("create", "free")
+    status = daemon.status()
     assert status["history_bytes"] <= 2 << 20 and status["objects_evicted"] > 0
     puppet.die_of("use")
     [incident] = db.wait_incidents(1)
