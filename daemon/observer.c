@@ -155,7 +155,6 @@ static void configure(struct observer *observer, struct pack_set *packs)
 {
 	observer->subjects.hang_ns = observer->config.hang_ns;
 	history_pool_set_limits(observer->subjects.pool, limits_of(&observer->config));
-	reporter_set_retention(observer->subjects.reporter, &observer->config.retention);
 	capture_configure(observer->subjects.capture, &observer->config, packs);
 }
 
@@ -195,6 +194,7 @@ static int reload(struct observer *observer, struct error *error)
 	config_free(&observer->config);
 	observer->config = config;
 	configure(observer, &packs);
+	reporter_set_retention(observer->subjects.reporter, &config.retention);
 	exporter_stop(TAKE(observer->exporter));
 	observer->health_ns = 0;
 	if (exporter_start(&config.export, config.db, &observer->exporter, &cause))
@@ -259,6 +259,12 @@ static int start(struct observer *observer, struct pack_set *packs, struct error
 	int err =
 		capture_open(config, observer->options->tree_pid, &sink, &subjects->capture, error);
 
+	if (err)
+		return err;
+	subjects->pool = history_pool_new(capture_catalog(subjects->capture), limits_of(config));
+	configure(observer, packs);
+	/* First, so that once the database exists no crash is missed; it waits in its ring. */
+	err = capture_start(subjects->capture, error);
 	if (!err)
 		err = reporter_open(config, (struct reporter_owner){ on_stored, observer },
 				    &subjects->reporter, error);
@@ -266,14 +272,10 @@ static int start(struct observer *observer, struct pack_set *packs, struct error
 		err = open_loop(observer, error);
 	if (!err)
 		err = exporter_start(&config->export, config->db, &observer->exporter, error);
-	if (err)
-		return err;
-	subjects->pool = history_pool_new(capture_catalog(subjects->capture), limits_of(config));
-	configure(observer, packs);
-	reporter_recover(subjects->reporter);
-	if (server_open(observer->loop, config, on_request, observer, &observer->server, error))
+	if (!err &&
+	    server_open(observer->loop, config, on_request, observer, &observer->server, error))
 		log_line("%s", error->message);
-	return capture_start(subjects->capture, error);
+	return err;
 }
 
 static void announce(struct observer *observer)
@@ -325,7 +327,7 @@ static void stop(struct observer *observer)
 	if (!is_run)
 		sd_notify(0, "STOPPING=1");
 	if (subjects->capture)
-		capture_stop(subjects->capture);
+		capture_stop(subjects->capture, subjects->reporter != NULL);
 	if (subjects->reporter)
 		reporter_close(subjects->reporter, is_run);
 	if (observer->server)

@@ -311,10 +311,10 @@ uint64_t capture_work(struct capture *capture)
 	return result == DRAIN_BLOCKED ? now_ns + BLOCKED_RETRY_NS : now_ns;
 }
 
-void capture_stop(struct capture *capture)
+void capture_stop(struct capture *capture, bool deliver)
 {
 	capture->kernel.state->stopping = true;
-	for (int tries = 0; drain(capture) == DRAIN_BLOCKED && tries < 1000; tries++)
+	for (int tries = 0; deliver && drain(capture) == DRAIN_BLOCKED && tries < 1000; tries++)
 		usleep(BLOCKED_RETRY_NS / NS_PER_US);
 	while (capture->processes)
 		processes_remove(capture, capture->processes, DEPARTED_UNSEEN, 0, monotonic_ns());

@@ -51,8 +51,8 @@ int capture_start(struct capture *capture, struct error *error);
 int capture_fd(const struct capture *capture);
 uint64_t capture_work(struct capture *capture);
 
-/* Delivers what is left, lets every process depart and begins to detach. */
-void capture_stop(struct capture *capture);
+/* Lets every process depart and begins to detach, after delivering what is left if told to. */
+void capture_stop(struct capture *capture, bool deliver);
 
 /* Every module_files must have been released. */
 void capture_free(struct capture *capture);

@@ -36,7 +36,7 @@ struct reporter {
 	atomic_bool hurried;
 	/* These belong to the telling thread. */
 	struct archive archive;
-	struct worker worker;
+	struct interpreter interpreter;
 };
 
 struct task {
@@ -82,8 +82,9 @@ static void store(struct task *task, const void *bytes, size_t size)
 	struct archive *archive = &reporter->archive;
 	struct error error;
 
-	task->report = interpret(&reporter->worker, bytes, size, task->is_new ? &task->files : NULL,
-				 &error);
+	task->report = interpret(&reporter->interpreter,
+				 (struct encoded_snapshot){ task->id, bytes, size },
+				 task->is_new ? &task->files : NULL, &error);
 
 	int err = task->report ? archive_add(archive, task->report, &error) : -EINVAL;
 
@@ -120,7 +121,8 @@ static void tell(struct job *job)
 	int err = task->bytes ? 0 : spool_load(archive->spool_fd, task->id, &saved, &size);
 
 	if (err) {
-		log_line("cannot read snapshot %s: %s", task->id, strerror(-err));
+		log_line("snapshot %s is set aside: %s", task->id, strerror(-err));
+		spool_set_aside(archive->spool_fd, task->id);
 		return;
 	}
 	store(task, task->bytes ? task->bytes : saved, size);
@@ -133,6 +135,7 @@ static void told(struct job *job)
 	struct task *task = (struct task *)job;
 	struct reporter *reporter = task->reporter;
 
+	spool_claim(reporter->archive.spool_fd, task->id, false);
 	reporter->pending--;
 	reporter->backlog_bytes -= task->size;
 	reporter->unsaved_bytes -= task->bytes ? task->size : 0;
@@ -198,6 +201,7 @@ int reporter_submit(struct reporter *reporter, struct snapshot *snapshot,
 	task->is_new = true;
 	task->listener = listener;
 	module_files_copy(&task->files, files);
+	spool_claim(reporter->archive.spool_fd, task->id, true);
 	reporter->pending++;
 	reporter->backlog_bytes += size;
 	reporter->unsaved_bytes += size;
@@ -232,12 +236,15 @@ void reporter_recount(struct reporter *reporter, const char *id, uint64_t count)
 	jobs_submit(reporter->saving, &task->job);
 }
 
-void reporter_recover(struct reporter *reporter)
+/* What a daemon left when it died, or this one could not store. */
+static void recover(struct reporter *reporter)
 {
 	string_vec ids = { 0 };
 
 	spool_list_pending(reporter->archive.spool_fd, &ids);
 	vec_for_each(id, &ids) {
+		if (spool_is_claimed(reporter->archive.spool_fd, *id))
+			continue;
 		reporter->pending++;
 		jobs_submit(reporter->telling, &new_task(reporter, *id, tell, told)->job);
 	}
@@ -249,7 +256,7 @@ static void keep_up(struct job *job)
 	struct task *task = (struct task *)job;
 	struct reporter *reporter = task->reporter;
 
-	worker_retire_if_idle(&reporter->worker, monotonic_ns());
+	worker_retire_if_idle(&reporter->interpreter.worker, monotonic_ns());
 	reporter->archive.retention = task->retention;
 	archive_prune(&reporter->archive);
 }
@@ -265,6 +272,7 @@ void reporter_work(struct reporter *reporter, uint64_t now_ns)
 		reporter->upkeep_ns = now_ns + UPKEEP_NS;
 	} else if ((reporter->wants_upkeep && now_ns >= reporter->upkeep_ns) ||
 		   now_ns >= reporter->prune_ns) {
+		recover(reporter);
 		reporter->wants_upkeep = false;
 		reporter->prune_ns = now_ns + PRUNE_WHEN_IDLE_NS;
 		jobs_submit(reporter->telling, &new_task(reporter, "", keep_up, free_task)->job);
@@ -316,7 +324,7 @@ void reporter_close(struct reporter *reporter, bool thorough)
 	jobs_finish(reporter->telling);
 	reporter->archive.next_prune_ns = 0;
 	archive_prune(&reporter->archive);
-	worker_retire(&reporter->worker);
+	worker_retire(&reporter->interpreter.worker);
 	archive_close(&reporter->archive);
 	close(reporter->wake_fd);
 	free(reporter);

@@ -26,7 +26,6 @@ struct reporter_owner {
 int reporter_open(const struct config *config, struct reporter_owner owner,
 		  struct reporter **reporter, struct error *error);
 void reporter_set_retention(struct reporter *reporter, const struct retention *retention);
-void reporter_recover(struct reporter *reporter);
 
 /* Copies what it needs. */
 int reporter_submit(struct reporter *reporter, struct snapshot *snapshot,

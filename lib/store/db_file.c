@@ -128,6 +128,7 @@ int db_file_align_journals(const char *path)
 bool db_file_needs_immutable(const char *path)
 {
 	CLEANUP(free) char *folder = folder_of(path);
+	CLEANUP(free) char *index = xasprintf("%s-shm", path);
 	struct stat wal;
 
 	if (eaccess(path, W_OK) == 0 && eaccess(folder, W_OK) == 0)
@@ -137,7 +138,7 @@ bool db_file_needs_immutable(const char *path)
 	if (stat_beside(path, "-wal", &wal) < 0)
 		return true;
 	/* A writer killed between the header and the first page leaves a log that stalls SQLite. */
-	return wal.st_size == WAL_HEADER_BYTES || (!wal.st_size && !exists_beside(path, "-shm"));
+	return wal.st_size == WAL_HEADER_BYTES || (!wal.st_size && eaccess(index, R_OK) < 0);
 }
 
 void db_file_mark_suspect(const char *path)

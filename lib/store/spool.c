@@ -110,6 +110,28 @@ static int settle(int spool_fd, const char *id, enum state state)
 	return errno == ENOENT && faccessat(spool_fd, to, F_OK, 0) == 0 ? 0 : -errno;
 }
 
+/* Ids are random, so their first digits pick a byte of the folder to lock. */
+static struct flock lock_on(const char *id, short type)
+{
+	CLEANUP(free) char *digits = xstrndup(id, 15);
+
+	return (struct flock){ .l_type = type, .l_start = strtoll(digits, NULL, 16), .l_len = 1 };
+}
+
+void spool_claim(int spool_fd, const char *id, bool claimed)
+{
+	struct flock lock = lock_on(id, claimed ? F_RDLCK : F_UNLCK);
+
+	fcntl(spool_fd, F_OFD_SETLK, &lock);
+}
+
+bool spool_is_claimed(int spool_fd, const char *id)
+{
+	struct flock lock = lock_on(id, F_WRLCK);
+
+	return fcntl(spool_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 int spool_mark_stored(int spool_fd, const char *id)
 {
 	return settle(spool_fd, id, STORED);

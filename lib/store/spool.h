@@ -16,6 +16,10 @@ int spool_save(int spool_fd, const char *id, const void *bytes, size_t size);
 /* Reads the pending snapshot with this id, or else the stored one. */
 int spool_load(int spool_fd, const char *id, char **bytes, size_t *size);
 
+/* Tells other observers that a live one is working on a snapshot. It ends with the descriptor. */
+void spool_claim(int spool_fd, const char *id, bool claimed);
+bool spool_is_claimed(int spool_fd, const char *id);
+
 int spool_mark_stored(int spool_fd, const char *id);
 
 /* Renames a pending snapshot that cannot be read to ID.damaged, which expires like the rest. */

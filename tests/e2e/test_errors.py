@@ -55,8 +55,8 @@ def test_a_bad_flag_value(db):
 def test_a_bad_pack_and_a_missing_symbol_do_not_stop_the_rest(db, widgets, tmp_path):
     (tmp_path / "packs").mkdir()
     (tmp_path / "packs/bad.yaml").write_text("pack: bad\nfiles: [x]\nprobse: []\n")
-    (tmp_path / "packs/widget.yaml").write_text(
-        widgets.pack.read_text() + "  - {symbol: gone, event: use, object: widget, pointer: arg0}\n")
+    gone = "  - {symbol: gone, event: use, object: widget, pointer: arg0}\n"
+    (tmp_path / "packs/widget.yaml").write_text(widgets.pack.read_text() + gone)
     result = db.run(widgets.program, widgets.load, "create", "free", "use",
                     rules=[tmp_path / "packs"])
     bad, missing = [line for line in result.stderr.splitlines() if line.startswith("obsd: ")]

@@ -119,6 +119,8 @@ def test_a_locked_database(db, cgroup, start_daemon, widgets):
         wait_for(lambda: len(snapshots(db, "pending")) == 3, "the snapshots")
         wait_for(lambda: "reports wait" in daemon.log.read_text(), "the complaint")
         assert daemon.status()["snapshots_pending"] == 3
+        # They are the first observer's, which has their files open.
+        assert start_daemon().status()["snapshots_pending"] == 0
     db.wait_incidents(3)
 
 
@@ -136,8 +138,8 @@ def test_a_damaged_database_is_set_aside(db, cgroup, start_daemon, widgets):
 
 def test_a_reused_pid_starts_with_no_history(db, widgets, tmp_path):
     # In a pid namespace of its own, where the next pid can be chosen and the host's is untouched.
-    script = (f"echo 99 > /proc/sys/kernel/ns_last_pid; {widgets.program} {widgets.load} create free;"
-              f"echo 99 > /proc/sys/kernel/ns_last_pid; {widgets.program} null; true")
+    as_100 = f"echo 99 > /proc/sys/kernel/ns_last_pid; {widgets.program}"
+    script = f"{as_100} {widgets.load} create free; {as_100} null; true"
     command = ["unshare", "--pid", "--fork", "--mount-proc", OBSD.with_name("obsctl"), "run",
                "--db", db.path, "--rules", widgets.pack, "sh", "-c", script]
     for _ in range(20):  # one of obsd's own threads may take the number first
@@ -153,7 +155,8 @@ def test_1000_threads(db, widgets):
     assert events(incident["suspects"][0], "destroy")
     missing = sum(gap["count"] for gap in incident["gaps"] if gap["kind"] == "capture")
     assert len(incident["threads"]) + missing == 1001
-    assert sum("idle_thread" in functions(thread["backtrace"]) for thread in incident["threads"]) > 400
+    stacks = [functions(thread["backtrace"]) for thread in incident["threads"]]
+    assert sum("idle_thread" in stack for stack in stacks) > 400
 
 
 def test_10000_short_lived_processes_leave_nothing(db, cgroup, start_daemon, widgets):

@@ -12,8 +12,8 @@ from harness import functions, require
 def java(tmp_path_factory):
     require(shutil.which("javac"), "no JDK is installed")
     folder = tmp_path_factory.mktemp("java")
-    subprocess.run(["javac", "-nowarn", "-d", folder, Path(__file__).parent / "programs/Faults.java"],
-                   check=True, capture_output=True)
+    source = Path(__file__).parent / "programs/Faults.java"
+    subprocess.run(["javac", "-nowarn", "-d", folder, source], check=True, capture_output=True)
     # The interpreter never learns to check for null without faulting.
     return ["java", "-Xint", "-XX:-UsePerfData", f"-XX:ErrorFile={folder}/error-%p.log", "-cp",
             folder, "Faults"]

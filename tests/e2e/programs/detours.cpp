@@ -80,7 +80,9 @@ int by_coroutine()
 int main(int, char **argv)
 {
 	const std::string way = argv[1];
-	const int count = way == "exception" ? by_exception() : way == "longjmp" ? by_longjmp() : by_coroutine();
+	const int count = way == "exception" ? by_exception()
+			  : way == "longjmp" ? by_longjmp()
+					     : by_coroutine();
 
 	std::printf("%d %ld\n", count, widget_use(made[1]));
 	std::fflush(stdout);

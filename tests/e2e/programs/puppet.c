@@ -298,12 +298,29 @@ static const struct {
 	const char *name;
 	void (*run)(long number);
 } commands[] = {
-	{ "create", create_it }, { "allocate", allocate_it }, { "use", use_it }, { "free", free_it },
-	{ "free-deep", free_from_depth }, { "poke", poke_it }, { "ninth", use_ninth }, { "many", make_many },
-	{ "list", use_list }, { "poll", poll_empty }, { "churn", churn }, { "hoard", hoard }, { "null", null_it },
-	{ "recover", recover }, { "hang-on-fault", hang_on_fault }, { "threads", threads }, { "spin", spin },
-	{ "stick", stick }, { "epoll", wait_in_epoll }, { "fork", fork_child }, { "crash-together", crash_together },
-	{ "crash-in-turn", crash_in_turn }, { "run-briefly", run_briefly },
+	{ "create", create_it },
+	{ "allocate", allocate_it },
+	{ "use", use_it },
+	{ "free", free_it },
+	{ "free-deep", free_from_depth },
+	{ "poke", poke_it },
+	{ "ninth", use_ninth },
+	{ "many", make_many },
+	{ "list", use_list },
+	{ "poll", poll_empty },
+	{ "churn", churn },
+	{ "hoard", hoard },
+	{ "null", null_it },
+	{ "recover", recover },
+	{ "hang-on-fault", hang_on_fault },
+	{ "threads", threads },
+	{ "spin", spin },
+	{ "stick", stick },
+	{ "epoll", wait_in_epoll },
+	{ "fork", fork_child },
+	{ "crash-together", crash_together },
+	{ "crash-in-turn", crash_in_turn },
+	{ "run-briefly", run_briefly },
 };
 
 static void obey(char *command)

@@ -50,7 +50,8 @@ struct widget *widget_allocate(void)
 	return calloc(1, sizeof(struct widget));
 }
 
-long widget_use_ninth(long a, long b, long c, long d, long e, long f, long g, long h, struct widget *widget)
+long widget_use_ninth(long a, long b, long c, long d, long e, long f, long g, long h,
+		      struct widget *widget)
 {
 	return *widget->uses += a + b + c + d + e + f + g + h;
 }

@@ -27,7 +27,8 @@ int widget_open(int (*hook)(void), struct widget **made);
 struct widget *widget_allocate(void);
 void widget_init(struct widget *widget);
 
-long widget_use_ninth(long a, long b, long c, long d, long e, long f, long g, long h, struct widget *widget);
+long widget_use_ninth(long a, long b, long c, long d, long e, long f, long g, long h,
+		      struct widget *widget);
 int widget_make_many(struct widget **made, int count);
 void widget_use_all(struct widget_order *first);
 int widget_poll(struct widget **done);
