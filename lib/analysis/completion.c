@@ -70,11 +70,16 @@ static const struct clue *find_clue(const struct inquiry *inquiry, const struct 
 /* The frame of the function that polled, if that has not returned. */
 static uint32_t find_poller(const struct inquiry *inquiry, const struct event *event)
 {
-	uint64_t start = caller_of(inquiry, event)->start;
+	const struct site *poller = caller_of(inquiry, event);
 
-	for (uint32_t i = 0; start && i < inquiry->thread->frames.count; i++)
-		if (inquiry->thread->frames.items[i].site.start == start)
+	for (uint32_t i = 0; poller->start && i < inquiry->thread->frames.count; i++) {
+		const struct site *site = &inquiry->thread->frames.items[i].site;
+
+		/* A function's cold part has a range of its own, but the same name. */
+		if (site->start == poller->start || (site->name && site->module == poller->module &&
+						     strcmp(site->name, poller->name) == 0))
 			return i;
+	}
 	return NO_INDEX;
 }
 

@@ -227,15 +227,10 @@ bool judge_parent_destroyed(struct inquiry *inquiry)
 										       : "ancestor",
 				child));
 		blame(inquiry, sighting);
-		return conclude(inquiry, confidence, "%s was %s while its %s lived on, and %s.",
+		return conclude(inquiry, confidence,
+				"%s was %s, but its child %s lived on, and %s.",
 				say_object(inquiry, parent), say_destroyed(inquiry, parent), child,
-				event ? say(inquiry, "%s passed the %s to %s",
-					    say_who(inquiry, event),
-					    type_of(inquiry, sighting->object)->name,
-					    probe_of(inquiry, event)->symbol)
-				      : say(inquiry, "thread %" PRIu32 " then used the %s in %s",
-					    inquiry->tid, type_of(inquiry, sighting->object)->name,
-					    say_frame(inquiry, sighting->clue->frame)));
+				say_use(inquiry, sighting));
 	}
 	return false;
 }
@@ -283,7 +278,8 @@ bool judge_use_after_destroy(struct inquiry *inquiry)
 			continue;
 		inquiry->diagnosis->cause = destroy;
 		blame(inquiry, sighting);
-		note_destroy_inside_call(inquiry, sighting->object);
+		if (!event)
+			note_destroy_inside_call(inquiry, sighting->object);
 		return conclude(inquiry, confidence, "%s was %s, %s before %s.",
 				say_object(inquiry, sighting->object),
 				say_destroyed(inquiry, sighting->object),

@@ -25,6 +25,8 @@ VERDICTS = {
     "retired_by_its_callback": STALE,
     "next_task_from_the_same_place": STALE,
     "retired_again_by_its_callback": "double-destroy",
+    "result_of_an_unprobed_getter": STALE,
+    "callback_jumps_to_a_bad_lock": NULL,
     "read_before_the_destroy": NULL,
     "passed_beside_the_bad_pointer": NULL,
     "printed_beside_the_bad_pointer": NULL,

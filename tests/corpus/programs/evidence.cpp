@@ -146,6 +146,44 @@ APART void result_of_a_stale_getter()
 	sink = *(long *)session_flags(session);
 }
 
+APART char *scratch_of(struct session *session)
+{
+	NO_TAIL_CALL();
+	return session->scratch;
+}
+
+APART void result_of_an_unprobed_getter()
+{
+	struct session *session = dead();
+
+	auto *getter = scratch_of;
+
+	HIDE(getter);
+	sink = (unsigned char)*getter(session);
+	KEEP(session);
+}
+
+APART int lock_something_else(struct session *session)
+{
+	KEEP(session);
+	return pthread_mutex_lock((pthread_mutex_t *)nowhere);
+}
+
+APART long call_back(struct session *session, int (*callback)(struct session *))
+{
+	HIDE(callback);
+	return callback(session) + 1;
+}
+
+/* The callback leaves no frame, so its argument looks like the lock's. */
+APART void callback_jumps_to_a_bad_lock()
+{
+	struct session *session = dead();
+
+	sink = call_back(session, lock_something_else);
+	KEEP(session);
+}
+
 struct closer {
 	void operator()(struct session *session) const
 	{
@@ -484,6 +522,8 @@ int main(int argc, char **argv)
 		PROGRAM(through_a_variable),
 		PROGRAM(through_a_local_holder),
 		PROGRAM(through_a_vector),
+		PROGRAM(result_of_an_unprobed_getter),
+		PROGRAM(callback_jumps_to_a_bad_lock),
 		PROGRAM(stuck_on_a_dead_static),
 		PROGRAM(result_of_a_stale_getter),
 		PROGRAM(after_a_smart_pointer),
