@@ -183,13 +183,13 @@ def test_debug_files_are_sought_only_inside_the_tenants_root(db, start_daemon, s
     outside = jail.parent / "outside.debug"
     place = split_debug_file(jail, outside)
     content = (jail / LIBRARY).read_bytes()
-    start_daemon("--rules", PACK)
+    daemon = start_daemon("--rules", PACK)
 
     def innermost(plant):
         place.unlink(missing_ok=True)
         install(jail, content)
         plant()
-        names = functions(start().crash().incident(db)["backtrace"])
+        names = functions(start().wait_attached(daemon).crash().incident(db)["backtrace"])
         assert names[1] == "widget_use"
         return names[0]
 
