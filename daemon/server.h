@@ -14,7 +14,7 @@ typedef void request_handler(void *context, struct client *client, const json_t 
 			     uid_t peer);
 
 int server_open(sd_event *loop, const struct config *config, request_handler *handler,
-		void *context, struct server **server, struct error *error);
+		void *context, struct server **opened, struct error *error);
 
 /* Takes the reply. */
 void server_reply(struct client *client, json_t *reply);

@@ -40,7 +40,7 @@ struct capture_sink {
 
 /* With a `tree_pid`, only that process and its descendants are watched, and they may be held. */
 int capture_open(const struct config *config, uint32_t tree_pid, const struct capture_sink *sink,
-		 struct capture **capture, struct error *error);
+		 struct capture **opened, struct error *error);
 
 /* Takes the packs. The first call comes before capture_start(). */
 void capture_configure(struct capture *capture, const struct config *config,

@@ -313,10 +313,12 @@ int rulebook_site(struct rulebook *book, uint32_t function, const struct site *s
 		.slide = site->slide,
 	};
 	struct known_site *known;
+	uint8_t key[sizeof(row)];
 
 	for (size_t i = 0; site->role == SITE_ENTRY && i < REG_ARGS; i++)
 		row.arg_words[i] = kernel_reg_word(site->arg_regs[i]);
-	HASH_FIND(hh, book->sites, &row, sizeof(row), known);
+	memcpy(key, &row, sizeof(key));
+	HASH_FIND(hh, book->sites, key, sizeof(key), known);
 	if (known)
 		return known->row;
 	if (book->site_count == WIRE_MAX_SITES)

@@ -24,7 +24,7 @@ struct reporter_owner {
 };
 
 int reporter_open(const struct config *config, struct reporter_owner owner,
-		  struct reporter **reporter, struct error *error);
+		  struct reporter **opened, struct error *error);
 void reporter_set_retention(struct reporter *reporter, const struct retention *retention);
 
 /* Copies what it needs. */
