@@ -84,8 +84,13 @@ __noinline int admit(struct hit *hit)
 	if (*ROW(tables.gates, hit->cookie.gate) != hit->cookie.generation || meter->muted)
 		return false;
 	__sync_fetch_and_add(ROW(*ROW(meter->traps, site->role != WIRE_ENTRY), site->stepped), 1);
-	if (!state.active)
-		state.active = true;
+	if (state.activity != WIRE_ACTIVE) {
+		bool dozing = state.activity == WIRE_DOZING;
+
+		state.activity = WIRE_ACTIVE;
+		if (dozing)
+			notify(meter->pid, WIRE_STIRRED, 0, 0);
+	}
 	if (tree_mode && function_of(hit)->is_loader) {
 		on_loader(meter->pid, hit->cookie.meter);
 		return false;

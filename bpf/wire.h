@@ -141,10 +141,16 @@ struct wire_tables {
 	__u16 gates[WIRE_MAX_GATES];
 };
 
+enum wire_activity {
+	WIRE_QUIET,  /* no probe has fired since the daemon last read the meters */
+	WIRE_DOZING, /* the same, and it will not look again for a while unless it is told */
+	WIRE_ACTIVE,
+};
+
 /* Mapped too. Probes mostly only read it, so its cache line stays shared. */
 struct wire_state {
-	__u32 asleep; /* the daemon wants waking when the event ring fills */
-	__u32 active; /* some probe fired since the daemon cleared this */
+	__u32 asleep;	/* the daemon wants waking when the event ring fills */
+	__u32 activity; /* enum wire_activity */
 	__u32 events_lost;
 	__u32 notices_lost;
 	__u32 crashes_lost;
@@ -247,8 +253,9 @@ enum wire_notice_kind {
 	WIRE_VFORKED, /* the same, for a child that shares its memory */
 	WIRE_EXECED,  /* value: the thread that called it was not the leader */
 	WIRE_THREAD_EXITED,
-	WIRE_EXITED, /* value: the wait status */
-	WIRE_MOVED,  /* to another cgroup; it need not be watched */
+	WIRE_EXITED,  /* value: the wait status */
+	WIRE_MOVED,   /* to another cgroup; it need not be watched */
+	WIRE_STIRRED, /* a probe fired while the daemon was dozing */
 	WIRE_HELD,
 	WIRE_LOADED,  /* index: the meter that waits for an answer */
 	WIRE_LEARNED, /* index: the rule; value: the function's address */

@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/vec.h"
 
+#define IDLE_TICK_NS NS_PER_S
 #define CALM_TICK_NS (100 * NS_PER_MS)
 #define ALERT_TICK_NS (10 * NS_PER_MS)
 #define FIRST_PAUSE_NS (5 * NS_PER_S)
@@ -153,12 +154,17 @@ static bool enforce(struct capture *capture, struct process *process, uint64_t n
 
 uint64_t budget_enforce(struct capture *capture, uint64_t now_ns)
 {
-	bool active = __atomic_exchange_n(&capture->kernel.state->active, false, __ATOMIC_SEQ_CST);
+	volatile __u32 *activity = &capture->kernel.state->activity;
+	__u32 quiet = WIRE_QUIET;
 	bool alert = false;
 
 	/* An idle host is not worth a walk over every process, ten times a second. */
-	if (!active && now_ns < capture->next_retry_ns)
-		return CALM_TICK_NS;
+	if (now_ns + IDLE_TICK_NS < capture->next_retry_ns &&
+	    (__atomic_compare_exchange_n(activity, &quiet, WIRE_DOZING, false, __ATOMIC_SEQ_CST,
+					 __ATOMIC_SEQ_CST) ||
+	     quiet == WIRE_DOZING))
+		return IDLE_TICK_NS;
+	*activity = WIRE_QUIET;
 	capture->next_retry_ns = UINT64_MAX;
 	vec_for_each(meter, &capture->meters)
 		if (meter->watch)

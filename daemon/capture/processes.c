@@ -324,6 +324,9 @@ void processes_on_notice(struct capture *capture, const struct wire_notice *noti
 			processes_remove(capture, process, DEPARTED_BY_EXIT, (int)notice->value,
 					 header->time_ns);
 		break;
+	case WIRE_STIRRED:
+		capture->next_tick_ns = 0;
+		break;
 	case WIRE_HELD:
 		process = processes_confirm(capture, header->pid, header->time_ns);
 		process->held = true;
