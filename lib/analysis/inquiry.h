@@ -82,6 +82,8 @@ const struct site *caller_of(const struct inquiry *inquiry, const struct event *
 const struct call_stack *stack_of(const struct inquiry *inquiry, const struct event *event);
 /* The first frame that is not the runtime's, or NO_INDEX. */
 uint32_t first_own_frame(const struct inquiry *inquiry);
+/* The innermost frame of a probed function that uses the object's type, or NO_INDEX. */
+uint32_t find_using_frame(const struct inquiry *inquiry, uint32_t object);
 bool crashed_in_allocator(const struct inquiry *inquiry);
 
 /* gaps.c: `type` may be NO_INDEX for any. */

@@ -147,22 +147,6 @@ static bool is_missed_call(const struct inquiry *inquiry, const struct clue *clu
 	return probe->type == type && probe->kind == EVENT_USE;
 }
 
-/* Inside a function that takes this type, the pointer cannot be some untracked block's. */
-static bool is_under_its_own_api(const struct inquiry *inquiry, uint32_t object)
-{
-	vec_for_each(frame, &inquiry->thread->frames) {
-		const struct probe *probe =
-			frame->probe == NO_INDEX
-				? NULL
-				: &inquiry->record->catalog.probes.items[frame->probe];
-
-		if (probe && probe->kind == EVENT_USE &&
-		    probe->type == object_at(inquiry, object)->type)
-			return true;
-	}
-	return false;
-}
-
 static const char *find_doubt(const struct inquiry *inquiry, const struct clue *clue,
 			      uint32_t index, const index_vec *matches)
 {
@@ -197,8 +181,8 @@ static void add_pointer_sighting(struct inquiry *inquiry, const struct clue *clu
 		sighting.confidence = CONFIDENCE_MEDIUM;
 		sighting.strength = clue->argument ? STRENGTH_MEDIUM : STRENGTH_STRONG;
 	}
-	if (sighting.strength == STRENGTH_STRONG &&
-	    (clue->getter || is_under_its_own_api(inquiry, object)))
+	/* Inside a function that takes this type, the pointer cannot be some untracked block's. */
+	if (sighting.strength == STRENGTH_STRONG && (clue->getter || find_using_frame(inquiry, object) != NO_INDEX))
 		sighting.confidence = CONFIDENCE_HIGH;
 
 	sighting.doubt = find_doubt(inquiry, clue, object, matches);

@@ -52,6 +52,14 @@ static bool held_an_object_since(const struct inquiry *inquiry, const struct eve
 	return false;
 }
 
+static const char *say_stale_use(struct inquiry *inquiry, const struct image *image, bool ran)
+{
+	if (ran)
+		return say(inquiry, "thread %" PRIu32 " ran its %s%s, called from %s", inquiry->tid,
+			   image->symbol ? "function " : "code at ", say_frame(inquiry, 0), say_frame(inquiry, 1));
+	return say(inquiry, "thread %" PRIu32 " touched its %s in %s", inquiry->tid, image->symbol ? image->symbol : "data", say_crash_site(inquiry));
+}
+
 bool judge_unloaded_code(struct inquiry *inquiry)
 {
 	const struct fault *fault = inquiry->fault;
@@ -74,9 +82,7 @@ bool judge_unloaded_code(struct inquiry *inquiry)
 		   : !in_code || fault->code != CODE_NOT_MAPPED)
 		return false;
 
-	const char *what = ran ? say_frame(inquiry, 0) : image->symbol ? image->symbol : "its data";
-	const char *use = say(inquiry, "thread %" PRIu32 " %s %s from %s", inquiry->tid,
-			      ran ? "ran" : "touched", what, say_frame(inquiry, ran));
+	const char *use = say_stale_use(inquiry, image, ran);
 
 	inquiry->diagnosis->cause = unload;
 	inquiry->diagnosis->use_frame = ran;

@@ -16,6 +16,7 @@ struct site {
 	uint32_t module; /* NO_INDEX: none */
 	bool runtime;	 /* in the library of the language or of the allocator */
 	bool allocator;
+	bool is_template; /* only the standard library's inline code is here */
 };
 
 struct evidence_frame {

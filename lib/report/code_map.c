@@ -229,7 +229,7 @@ static void describe(struct code_map *map, uint64_t address, uint64_t pc, struct
 	}
 	site->runtime = slot->runtime || (place->function && has_runtime_name(place->function));
 	place->key = choose_name(&place->locations);
-	place->is_template = !place->key && place->function;
+	place->site.is_template = !place->key && place->function;
 	if (!place->key)
 		place->key = place->function;
 	site->name = shorten(map, place->key);

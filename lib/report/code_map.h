@@ -27,7 +27,6 @@ struct place {
 	const char *key;      /* names the function wherever it is loaded; NULL outside modules */
 	const char *function; /* the one that the others are inlined into; may be NULL */
 	const char *label;    /* the same for a sentence, and never NULL inside a module */
-	bool is_template;     /* only the standard library's inline code is here */
 	source_location_vec locations;
 };
 

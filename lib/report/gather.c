@@ -14,7 +14,7 @@ const struct place *gather_caller(struct code_map *map, const struct call_stack 
 	vec_for_each(pc, &stack->pcs) {
 		const struct place *place = code_map_place(map, *pc, true, time_ns);
 
-		if (!place->site.runtime && !place->site.allocator && !place->is_template)
+		if (!place->site.runtime && !place->site.allocator && !place->site.is_template)
 			return place;
 		first = first ? first : place;
 	}

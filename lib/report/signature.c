@@ -71,7 +71,7 @@ static const char *key_of_frame(struct signing *signing, size_t index)
 	const struct place *place =
 		place_of_frame(signing->map, &frame->frame, snapshot_moment(signing->snapshot));
 
-	return frame->site.runtime || frame->site.allocator || place->is_template ? NULL
+	return frame->site.runtime || frame->site.allocator || place->site.is_template ? NULL
 										  : place->key;
 }
 
