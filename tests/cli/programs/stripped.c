@@ -1,12 +1,13 @@
 /* Prints where a call from an inlined function returns to, as an offset into this program. */
 #include <stdio.h>
+#include <stdlib.h>
 
 extern const char __ehdr_start[];
 
 static __attribute__((noipa)) _Noreturn void print_caller(void)
 {
 	printf("%#tx\n", (const char *)__builtin_return_address(0) - __ehdr_start);
-	__builtin_exit(0);
+	exit(0);
 }
 
 static inline __attribute__((always_inline)) void release_model(void)

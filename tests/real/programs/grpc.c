@@ -72,7 +72,7 @@ static FRAME grpc_call *ask(struct service *service)
 		grpc_slice_from_static_string("/ping"), NULL, never(), NULL);
 	grpc_metadata_array headers;
 	grpc_metadata_array trailers;
-	grpc_status_code status;
+	grpc_status_code status = GRPC_STATUS_UNKNOWN;
 	grpc_slice details;
 	grpc_op ops[] = {
 		{ .op = GRPC_OP_SEND_INITIAL_METADATA },
