@@ -12,6 +12,8 @@ from vm.guest import HERE, Guest, GuestDatabase
 from vm.workload import PACK, Tenant, assert_blames, build_programs, eventually
 
 CONTAINER_ID = "c0ffee" + "0123456789" * 5 + "abcdef01"
+# By executable too: unshare, in the same cgroup, repeats the signal that killed its child.
+IN_CONTAINER = ["--container", CONTAINER_ID, "--exe", "crashes"]
 POD_UID = "7c1d5a3e-52b0-4f6a-9d0c-2e8b1f4a6c93"
 MESSAGE_ID = "3b7bb3f2057044abbb980b33c90ee1de"
 CONFIG = "/etc/obsd/obsd.yaml"
@@ -130,7 +132,7 @@ def test_a_container_is_explained_across_reloads(guest, service, image):
 
 
 def test_the_journal_has_the_incident(guest, service):
-    [incident] = service.db.incidents("--container", CONTAINER_ID)
+    [incident] = service.db.incidents(*IN_CONTAINER)
     [entry] = eventually(lambda: service.journal(incident), "the journal entry")
     assert (entry["PRIORITY"], entry["SYSLOG_IDENTIFIER"]) == ("2", "obsd")
     assert entry["_SYSTEMD_UNIT"] == "obsd.service"
@@ -159,7 +161,7 @@ def test_metrics_leave_the_confined_service(guest, service):
 
 
 def test_the_group_reads_reports_and_only_root_reads_memory(guest, service):
-    report = guest.run(*MEMBER, "obsctl", "query", "--container", CONTAINER_ID).stdout
+    report = guest.run(*MEMBER, "obsctl", "query", *IN_CONTAINER).stdout
     assert "USE AFTER DESTROY" in report and "retire" in report
     guest.run(*MEMBER, "obsctl", "status")
 
@@ -204,7 +206,7 @@ def test_an_upgrade_restarts_it_and_keeps_settings_and_reports(guest, service, p
     service.assert_running()
     assert service.show("MainPID") != old_pid
     guest.run("cmp", CONFIG, "/tmp/good.yaml")
-    [old] = service.db.incidents("--container", CONTAINER_ID)
+    [old] = service.db.incidents(*IN_CONTAINER)
 
     tenant = Tenant(guest, programs / "crashes")
     tenant.wait_attached(service.db)
