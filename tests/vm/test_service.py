@@ -68,6 +68,11 @@ def programs(guest):
 
 @pytest.fixture(scope="module")
 def service(guest, package):
+    # The drop-in that the manual gives for a textfile, and time for an emulated verifier.
+    guest.sh("""
+        mkdir -p /var/lib/textfiles /etc/systemd/system/obsd.service.d
+        printf '%s\\n' '[Service]' ReadWritePaths=/var/lib/textfiles TimeoutStartSec=300 \\
+            >/etc/systemd/system/obsd.service.d/test.conf""")
     guest.run("dpkg", "-i", package)
     return Service(guest)
 
@@ -146,14 +151,10 @@ def test_the_journal_has_the_incident(guest, service):
 
 def test_metrics_leave_the_confined_service(guest, service):
     guest.sh(f"""
-        mkdir -p /var/lib/textfiles /etc/systemd/system/obsd.service.d
-        printf '[Service]\\nReadWritePaths=/var/lib/textfiles\\n' \\
-            >/etc/systemd/system/obsd.service.d/textfiles.conf
         echo '  metrics_listen: 9464' >>{CONFIG}
         echo '  metrics_textfile: /var/lib/textfiles/obsd.prom' >>{CONFIG}
-        cp {CONFIG} /tmp/good.yaml
-        systemctl daemon-reload
-        systemctl restart obsd""")
+        cp {CONFIG} /tmp/good.yaml""")
+    service.reload()
     scraped = guest.run("/guest/busybox", "wget", "-qO-", "http://127.0.0.1:9464/metrics").stdout
     assert 'verdict="use-after-destroy"' in scraped
     eventually(lambda: 'verdict="use-after-destroy"' in guest.run(
@@ -180,6 +181,13 @@ def test_doctor_passes(guest, service):
     guest.run("obsctl", "doctor")
 
 
+def test_the_daemon_feeds_the_watchdog(service):
+    well_after_start_us = int(service.show("ActiveEnterTimestampMonotonic")) + 10_000_000
+    eventually(lambda: int(service.show("WatchdogTimestampMonotonic")) > well_after_start_us,
+               "a keep-alive")
+    service.assert_running()
+
+
 def test_reports_can_be_read_while_stopped_and_outlast_a_restart(guest, service):
     before = {incident["uuid"] for incident in service.db.incidents()}
     guest.run("systemctl", "stop", "obsd")
@@ -187,12 +195,6 @@ def test_reports_can_be_read_while_stopped_and_outlast_a_restart(guest, service)
     assert json.loads(guest.run(*MEMBER, "obsctl", "list", "--json").stdout)
     guest.run("systemctl", "start", "obsd")
     assert {incident["uuid"] for incident in service.db.incidents()} >= before
-
-
-def test_the_daemon_feeds_the_watchdog(service):
-    first = service.show("WatchdogTimestampMonotonic")
-    eventually(lambda: service.show("WatchdogTimestampMonotonic") != first, "a keep-alive")
-    service.assert_running()
 
 
 def test_an_upgrade_restarts_it_and_keeps_settings_and_reports(guest, service, package, programs):
