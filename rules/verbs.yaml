@@ -124,7 +124,9 @@ probes:
       status: {value: "u32(*(item + 8))", enum: wc_status}
       opcode: {value: "u32(*(item + 12))", enum: wc_opcode, void_on_failure: true}
       qp_num: "u32(*(item + 28))"
+  # An extended queue is polled with a call for each completion, so this is off until asked for.
   - symbol: [ibv_start_poll, ibv_next_poll]
+    enabled: false
     event: complete
     object: wr_id
     when: "i32(ret) == 0"
