@@ -163,7 +163,8 @@ uint32_t first_own_frame(const struct inquiry *inquiry)
 	for (uint32_t i = 0; i < inquiry->thread->frames.count; i++) {
 		const struct site *site = &inquiry->thread->frames.items[i].site;
 
-		if (!site->runtime && !site->allocator && !site->is_template && site->module != NO_INDEX)
+		if (!site->runtime && !site->allocator && !site->is_template &&
+		    site->module != NO_INDEX)
 			return i;
 	}
 	return NO_INDEX;
@@ -176,7 +177,8 @@ uint32_t find_using_frame(const struct inquiry *inquiry, uint32_t object)
 	for (uint32_t i = 0; i < inquiry->thread->frames.count; i++) {
 		uint32_t probe = inquiry->thread->frames.items[i].probe;
 
-		if (probe != NO_INDEX && probes[probe].kind == EVENT_USE && probes[probe].type == object_at(inquiry, object)->type)
+		if (probe != NO_INDEX && probes[probe].kind == EVENT_USE &&
+		    probes[probe].type == object_at(inquiry, object)->type)
 			return i;
 	}
 	return NO_INDEX;

@@ -182,7 +182,8 @@ static void add_pointer_sighting(struct inquiry *inquiry, const struct clue *clu
 		sighting.strength = clue->argument ? STRENGTH_MEDIUM : STRENGTH_STRONG;
 	}
 	/* Inside a function that takes this type, the pointer cannot be some untracked block's. */
-	if (sighting.strength == STRENGTH_STRONG && (clue->getter || find_using_frame(inquiry, object) != NO_INDEX))
+	if (sighting.strength == STRENGTH_STRONG &&
+	    (clue->getter || find_using_frame(inquiry, object) != NO_INDEX))
 		sighting.confidence = CONFIDENCE_HIGH;
 
 	sighting.doubt = find_doubt(inquiry, clue, object, matches);

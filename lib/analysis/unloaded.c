@@ -56,8 +56,10 @@ static const char *say_stale_use(struct inquiry *inquiry, const struct image *im
 {
 	if (ran)
 		return say(inquiry, "thread %" PRIu32 " ran its %s%s, called from %s", inquiry->tid,
-			   image->symbol ? "function " : "code at ", say_frame(inquiry, 0), say_frame(inquiry, 1));
-	return say(inquiry, "thread %" PRIu32 " touched its %s in %s", inquiry->tid, image->symbol ? image->symbol : "data", say_crash_site(inquiry));
+			   image->symbol ? "function " : "code at ", say_frame(inquiry, 0),
+			   say_frame(inquiry, 1));
+	return say(inquiry, "thread %" PRIu32 " touched its %s in %s", inquiry->tid,
+		   image->symbol ? image->symbol : "data", say_crash_site(inquiry));
 }
 
 bool judge_unloaded_code(struct inquiry *inquiry)

@@ -75,9 +75,12 @@ const char *say_use(struct inquiry *inquiry, const struct sighting *sighting)
 	if (event)
 		return say(inquiry, "%s passed it to %s", say_who(inquiry, event),
 			   probe_of(inquiry, event)->symbol);
-	if (call != NO_INDEX && frames[call].site.module == frames[own == NO_INDEX ? 0 : own].site.module)
-		return say(inquiry, "thread %" PRIu32 " used it in %s, called from %s", inquiry->tid,
-			   inquiry->record->catalog.probes.items[frames[call].probe].symbol, say_frame(inquiry, call + 1));
+	if (call != NO_INDEX &&
+	    frames[call].site.module == frames[own == NO_INDEX ? 0 : own].site.module)
+		return say(inquiry, "thread %" PRIu32 " used it in %s, called from %s",
+			   inquiry->tid,
+			   inquiry->record->catalog.probes.items[frames[call].probe].symbol,
+			   say_frame(inquiry, call + 1));
 	return say(inquiry, "thread %" PRIu32 " used it in %s", inquiry->tid,
 		   say_frame(inquiry, own != NO_INDEX && own > sighting->clue->frame
 					      ? own

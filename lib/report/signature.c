@@ -72,7 +72,7 @@ static const char *key_of_frame(struct signing *signing, size_t index)
 		place_of_frame(signing->map, &frame->frame, snapshot_moment(signing->snapshot));
 
 	return frame->site.runtime || frame->site.allocator || place->site.is_template ? NULL
-										  : place->key;
+										       : place->key;
 }
 
 static void add_frames(struct signing *signing, size_t first, size_t wanted)

@@ -46,7 +46,9 @@ static struct site site_of(uint32_t frame)
 	uint32_t module = frame < 2 ? LIBRARY : APP;
 	uint64_t start = MODULE_START(module) + UINT64_C(0x1000) * (frame + 1);
 
-	return (struct site){ .name = frame_names[frame], .start = start, .end = start + 0x100, .module = module };
+	return (struct site){
+		.name = frame_names[frame], .start = start, .end = start + 0x100, .module = module
+	};
 }
 
 static struct frame frame_of(uint32_t frame)
