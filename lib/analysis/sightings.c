@@ -229,8 +229,7 @@ static void add_call_sighting(struct inquiry *inquiry, const struct open_call *o
 				     .confidence = CONFIDENCE_HIGH };
 
 	if (open->trust != CALL_OPEN && !pointer_sighting(inquiry, event->object)) {
-		/* A call that was stale when it was made is a bug whether or not it is still open.
-		 */
+		/* A call that was stale when made is a bug whether or not it is still open. */
 		sighting.carries = (event->flags & EVENT_STALE) || open->trust == CALL_IN_SLOT;
 		sighting.confidence =
 			event->flags & EVENT_STALE ? CONFIDENCE_MEDIUM : CONFIDENCE_LOW;

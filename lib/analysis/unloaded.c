@@ -22,8 +22,7 @@ static const struct image *find_image(const struct inquiry *inquiry)
 	return latest;
 }
 
-/* Its own last close, or else the last of any library, which may have dropped it as a dependency.
- */
+/* Its own last close, or else that of any library, which may have dropped it as a dependency. */
 static const struct event *find_unload(const struct inquiry *inquiry, const struct image *image)
 {
 	const struct module *module = module_of(inquiry, image);

@@ -19,7 +19,9 @@ struct gathering {
 	struct code_map *map;
 	struct evidence *evidence;
 	uint64_t now;
-	struct regs regs[STACK_MAX_FRAMES]; /* in each frame of the focus */
+	/* For each frame of the focus. */
+	struct regs regs[STACK_MAX_FRAMES];
+	uint64_t first_arguments[STACK_MAX_FRAMES]; /* 0 unless a trace came across it */
 };
 
 static inline const struct place *place_of_frame(struct code_map *map, const struct frame *frame,

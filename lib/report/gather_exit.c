@@ -115,6 +115,25 @@ static void match_handlers(struct gathering *gathering, const struct running *ru
 	}
 }
 
+/* Statics of one class share a destructor, and only its argument tells which it runs on. */
+static void tell_instances_apart(struct gathering *gathering, const struct running *running)
+{
+	const struct exit_handler *handlers = gathering->snapshot->record.exit_handlers.items;
+	struct evidence *evidence = gathering->evidence;
+	struct exit_entry *entries = evidence->exit.entries.items;
+	uint64_t argument = gathering->first_arguments[running->first];
+	size_t held = evidence->exit.entries.count;
+
+	if (!running->recognised || running->thread != &evidence->threads.items[evidence->focus] ||
+	    !argument)
+		return;
+	for (size_t i = 0; i < evidence->exit.entries.count; i++)
+		if (entries[i].outer == HANDLER_MATCHES && handlers[i].event.pointer == argument)
+			held = i;
+	for (size_t i = held + 1; i < evidence->exit.entries.count; i++)
+		entries[i].outer = HANDLER_UNRELATED;
+}
+
 /* A destructor may come from another library, but a static is registered by its own. */
 static uint32_t find_static_module(struct gathering *gathering, const struct exit_handler *handler)
 {
@@ -185,6 +204,7 @@ void gather_exit(struct gathering *gathering)
 	vec_for_each(handler, &gathering->snapshot->record.exit_handlers)
 		vec_push(&evidence->exit.entries)->module = find_static_module(gathering, handler);
 	match_handlers(gathering, &running);
+	tell_instances_apart(gathering, &running);
 	vec_for_each(clue, &evidence->clues)
 		if (clue->source <= CLUE_ARGUMENT)
 			describe_static_below(gathering, clue->value + (uint64_t)clue->offset);

@@ -21,8 +21,7 @@ void trace_add_clue(struct trace *trace, struct clue clue, uint64_t value, bool 
 		*vec_push(&trace->gathering->evidence->clues) = clue;
 }
 
-/* Memory may have changed since the load, so it only stands in for a link that no register holds.
- */
+/* Memory may have changed since the load, so it only stands in for a link with no register. */
 static void add_from_memory(struct trace *trace, struct clue clue, uint64_t word)
 {
 	const struct evidence *evidence = trace->gathering->evidence;
@@ -129,6 +128,24 @@ static void add_link(struct trace *trace, const struct origin *origin, struct cl
 		trace_add_clue(trace, clue, value, true);
 }
 
+/* A link can be named twice: as the function's argument, and by the register that still has it. */
+static void note_first_argument(struct trace *trace, const struct scope *scope,
+				const origin_vec *origins, const struct origin *argument)
+{
+	uint64_t value;
+
+	if (argument->kind != ORIGIN_ARGUMENT || !argument->certain || scope->left_no_frame ||
+	    argument->reg != trace->gathering->cpu->arg_regs[0])
+		return;
+	vec_for_each(origin, origins)
+		if (origin->kind == ORIGIN_REGISTER && origin->certain &&
+		    origin->loads == argument->loads &&
+		    origin->load_address == argument->load_address &&
+		    origin->offset == argument->offset &&
+		    trace_value_of(trace, scope, origin, 0, &value))
+			trace->gathering->first_arguments[scope->frame] = value;
+}
+
 void trace_follow(struct trace *trace, const struct scope *scope, const struct clue *inner,
 		  origin_vec *origins)
 {
@@ -154,6 +171,7 @@ void trace_follow(struct trace *trace, const struct scope *scope, const struct c
 	vec_for_each(origin, origins) {
 		struct clue clue = trace_extend(inner, origin, scope, bias);
 
+		note_first_argument(trace, scope, origins, origin);
 		if (origin->kind == ORIGIN_ARGUMENT)
 			trace_follow_argument(trace, scope, origin->reg, &clue);
 		else if (origin->kind == ORIGIN_RESULT)

@@ -22,8 +22,7 @@ static const struct event *latest_call_returning_to(const struct trace *trace, u
 	return found && !record_may_lack(record, found, trace->gathering->now) ? found : NULL;
 }
 
-/* A getter on a dead object returns rubbish, and what one returned earlier may have died with it.
- */
+/* A getter on a dead object returns rubbish, and an earlier result may have died with it. */
 static void add_getter(struct trace *trace, struct clue clue, uint64_t return_address)
 {
 	const struct snapshot *snapshot = trace->gathering->snapshot;

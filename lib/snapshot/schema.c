@@ -1,5 +1,4 @@
-/* A member's name is its key in the file: to rename one, keep the old key with a line of its own.
- */
+/* A member's name is its key in stored files, so a renamed one must keep its old key. */
 #include "lib/snapshot/schema.h"
 
 #include "lib/base/alloc.h"

@@ -40,6 +40,8 @@ VERDICTS = {
     "smashed_return_address": "unknown",
     "handler_jumps_to_a_dead_static": "exit-order",
     "worker_outlives_a_static": "exit-order",
+    "destructor_uses_its_later_twin": "exit-order",
+    "destructor_breaks_on_its_earlier_twin": NULL,
     "handler_breaks_a_live_static": NULL,
 }
 

@@ -372,7 +372,8 @@ APART void unrelated_task_from_the_same_place()
 APART void fresh_block_at_the_old_address()
 {
 	struct session *session = dead();
-	long *volatile *block = (long **)malloc(sizeof(struct session));
+	void *memory = malloc(sizeof(struct session));
+	long *volatile *block = (long **)memory;
 
 	HIDE(session);
 	assert((void *)block == (void *)session);
@@ -388,7 +389,7 @@ APART void one_huge_frame()
 
 	HIDE(start);
 	start[0] = 1;
-	sink = start[sink];
+	sink = (unsigned char)start[sink];
 }
 
 APART void smash(char *buffer)
@@ -457,6 +458,34 @@ APART void handler_breaks_a_live_static()
 	atexit(spoil_catalogue);
 }
 
+struct twin {
+	twin *peer = nullptr;
+	long *volatile value = new long;
+
+	~twin()
+	{
+		if (peer)
+			sink = *peer->value;
+		KEEP(this);
+		value = nullptr;
+	}
+};
+
+APART void destructor_uses_its_later_twin()
+{
+	static twin first, second;
+
+	first.peer = &second;
+}
+
+APART void destructor_breaks_on_its_earlier_twin()
+{
+	static twin first, second;
+
+	first.value = nullptr;
+	second.peer = &first;
+}
+
 APART void linger()
 {
 	sleep(60);
@@ -522,6 +551,8 @@ int main(int argc, char **argv)
 		PROGRAM(through_a_variable),
 		PROGRAM(through_a_local_holder),
 		PROGRAM(through_a_vector),
+		PROGRAM(destructor_uses_its_later_twin),
+		PROGRAM(destructor_breaks_on_its_earlier_twin),
 		PROGRAM(result_of_an_unprobed_getter),
 		PROGRAM(callback_jumps_to_a_bad_lock),
 		PROGRAM(stuck_on_a_dead_static),
