@@ -4,6 +4,9 @@
 #include "daemon/capture/unwinding.h"
 #include "daemon/capture/watches.h"
 
+#define CACHE_LINE_BYTES 64
+#define PREFETCH_BYTES (8 << 10)
+
 static const enum observation_moment moments[] = {
 	[WIRE_AT_ENTRY] = SEEN_AT_ENTRY,   [WIRE_PENDING] = SEEN_PENDING,
 	[WIRE_SUCCEEDED] = SEEN_SUCCEEDED, [WIRE_CALL_FAILED] = SEEN_FAILED,
@@ -36,6 +39,9 @@ static void unwind_event(struct capture *capture, const struct process *process,
 				 (uint8_t *)(record + 1) };
 	struct regs regs;
 
+	/* Another processor wrote these lines, and each frame would wait for its own in turn. */
+	for (size_t at = 0; at < memory.size && at < PREFETCH_BYTES; at += CACHE_LINE_BYTES)
+		__builtin_prefetch(memory.bytes + at);
 	stack->tid = event->header.tid;
 	stack->time_ns = event->header.time_ns;
 	kernel_decode_regs(record->stack.regs, &regs);
