@@ -30,9 +30,9 @@ static void note_counting_threads(struct inquiry *inquiry, uint32_t object)
 	}
 	if (count > 1)
 		note(inquiry,
-		     "Its count was changed by %s: if those changes are not atomic, one was "
-		     "lost.",
-		     list);
+		     "The %s's count was changed by %s: if those changes are not atomic, "
+		     "one was lost.",
+		     type_of(inquiry, object)->name, list);
 }
 
 /* The unref that the destroy was made in, and the count that the calls up to then add up to. */
@@ -106,7 +106,11 @@ static void note_references(struct inquiry *inquiry, uint32_t owner)
 			    refs, refs == 1 ? "" : "s")
 		      : "";
 
-	if (unref && (early || destroy->object != owner))
+	if (unref && early && destroy->object == owner)
+		note(inquiry, "%s was destroyed inside %s%s.", say_object(inquiry, owner),
+		     probe_of(inquiry, unref)->symbol, left);
+	else if (unref && destroy->object != owner &&
+		 (early || destroy == inquiry->diagnosis->cause))
 		note(inquiry, "%s was destroyed inside %s on %s%s.",
 		     say_object(inquiry, destroy->object), probe_of(inquiry, unref)->symbol,
 		     say_object(inquiry, owner), left);
