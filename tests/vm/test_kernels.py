@@ -41,7 +41,8 @@ def incidents(guest, programs):
     assert result.returncode == 0, result.stderr
     found = {}
     for incident in db.incidents() + db.violations():
-        found.setdefault(incident["command_line"][-1], []).append(incident)
+        # A violation has no command line if its process was gone before that could be read.
+        found.setdefault((incident["command_line"] or [None])[-1], []).append(incident)
     return found
 
 
@@ -63,6 +64,8 @@ def test_verdict(incidents, mode):
 @pytest.mark.parametrize("mode", SURVIVORS)
 def test_a_program_that_survives_is_not_reported(incidents, mode):
     assert mode not in incidents
+    crashed = {crash_of(incidents, name)["pid"] for name in [*VERDICTS, "./server"]}
+    assert {nameless["pid"] for nameless in incidents.get(None, [])} <= crashed
 
 
 def test_a_race_names_both_threads_and_keeps_the_others_stacks(incidents):
