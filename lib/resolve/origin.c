@@ -6,6 +6,8 @@
 #include "lib/resolve/body_cache.h"
 #include "lib/resolve/origin_trace.h"
 
+#define MAX_ACCESSOR_RETURNS 8
+
 enum subject {
 	SUBJECT_FAULT,
 	SUBJECT_TARGET,
@@ -90,4 +92,50 @@ int origins_of_jump_argument(struct elf_file *file, uint64_t address, uint8_t re
 	if (reg >= cpu_describe(elf_file_cpu(file))->reg_count)
 		return -ENOENT;
 	return ask(file, address, SUBJECT_JUMP_ARGUMENT, reg, origins);
+}
+
+/* 0 unless the value asked about is certainly one address in the file. */
+static uint64_t constant_value(const struct question *question)
+{
+	origin_vec origins = { 0 };
+	uint64_t address = 0;
+
+	trace_origins(question, &origins);
+	vec_for_each(origin, &origins)
+		if (origin->kind == ORIGIN_ADDRESS && origin->certain && !origin->loads &&
+		    !origin->indexed)
+			address = origin->address + (uint64_t)origin->offset;
+	vec_free(&origins);
+	return address;
+}
+
+int code_constant_result(struct elf_file *file, uint64_t function, uint64_t *address)
+{
+	struct question question = {
+		.operand = operand_at(cpu_describe(elf_file_cpu(file))->result_regs[0], 0),
+	};
+	uint64_t agreed = 0;
+	size_t returns = 0;
+
+	if (body_cache_get(file, function, &question.body, &question.values) ||
+	    question.body->irregular)
+		return -ENOENT;
+	for (; question.node < question.body->nodes.count; question.node++) {
+		const struct node *node = &question.body->nodes.items[question.node];
+
+		if (node_may_leave(node))
+			return -ENOENT;
+		if (node->insn.flow != FLOW_RETURN)
+			continue;
+
+		uint64_t value = ++returns <= MAX_ACCESSOR_RETURNS ? constant_value(&question) : 0;
+
+		if (!value || (agreed && value != agreed))
+			return -ENOENT;
+		agreed = value;
+	}
+	if (!agreed)
+		return -ENOENT;
+	*address = agreed;
+	return 0;
 }

@@ -26,6 +26,9 @@ int origins_of_jump_argument(struct elf_file *file, uint64_t address, uint8_t re
 /* As origins_of_call_target(), for a call that arrived at no code: every register is intact. */
 int origins_of_wild_call(struct elf_file *file, uint64_t return_address, origin_vec *origins);
 
+/* The constant address that the function returns on every path, as a singleton's accessor does. */
+int code_constant_result(struct elf_file *file, uint64_t function, uint64_t *address);
+
 /* Where a direct call or a tail jump leads, through the PLT if need be. */
 struct code_target {
 	uint64_t address;   /* 0 if it is not in this file */
