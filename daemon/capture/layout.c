@@ -94,12 +94,26 @@ static bool note_anonymous(struct layout *layout, const struct mapped_region *re
 	       replace_overlapped(layout, region, time_ns);
 }
 
+/*
+ * The kernel reports the loader's first segment with the size of the whole file, then unmaps the
+ * gaps. On arm64 that segment is the code, and the vDSO lands in the gap after it.
+ */
+static void make_room_for_vdso(struct layout *layout, uint64_t start)
+{
+	size_t at = first_after(layout, start);
+
+	if (at < layout->live.count && layout->live.items[at].region.start < start)
+		layout->live.items[at].region.end = start;
+}
+
 bool layout_add(struct layout *layout, const struct mapped_region *region, uint64_t time_ns)
 {
 	if (!region->inode && strcmp(region->path, "[vdso]") != 0)
 		return note_anonymous(layout, region, time_ns);
 	if (is_known(layout, region, false))
 		return false;
+	if (!region->inode)
+		make_room_for_vdso(layout, region->start);
 	replace_overlapped(layout, region, time_ns);
 
 	size_t at = first_after(layout, region->start);
