@@ -60,6 +60,35 @@ static void follow_accessor(struct trace *trace, const struct scope *scope, uint
 	trace_follow(trace, scope, &inner, &origins);
 }
 
+/* A singleton's accessor returns the same address every time, so its code has the value. */
+static bool follow_singleton(struct trace *trace, const struct scope *scope,
+			     const struct clue *link, uint64_t return_address)
+{
+	struct code_map *map = trace->gathering->map;
+	struct evidence_frame call = { .frame.pc = return_address, .site.module = scope->module };
+	struct scope callee = { .frame = scope->frame, .module = scope->module };
+	struct origin origin = { .kind = ORIGIN_ADDRESS, .certain = true };
+	struct code_target target;
+	origin_vec origins = { 0 };
+
+	if (!reach_call_target(map, &call, &target))
+		return false;
+	if (!target.address) {
+		callee.module = code_map_find_module(map, scope->module, target.symbol);
+		if (callee.module == NO_INDEX)
+			return false;
+		target.address = code_map_find(map, callee.module, target.symbol)->items[0].address;
+	}
+
+	struct elf_file *file = trace_ask_about(trace, callee.module, target.address);
+
+	if (!file || code_constant_result(file, target.address, &origin.address))
+		return false;
+	*vec_push(&origins) = origin;
+	trace_follow(trace, &callee, link, &origins);
+	return true;
+}
+
 void trace_follow_result(struct trace *trace, const struct scope *scope, const struct clue *link,
 			 uint64_t return_address)
 {
@@ -69,7 +98,8 @@ void trace_follow_result(struct trace *trace, const struct scope *scope, const s
 
 	if (!reach_call_target(gathering->map, &call, &target) || !target.symbol ||
 	    !text_matches_any(&gathering->snapshot->record.catalog.allocators, target.symbol)) {
-		if (link->source != CLUE_OPERAND || !link->certain)
+		if (follow_singleton(trace, scope, link, return_address) ||
+		    link->source != CLUE_OPERAND || !link->certain)
 			return;
 		if (latest_call_returning_to(trace, return_address))
 			add_getter(trace, *link, return_address);

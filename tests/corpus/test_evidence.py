@@ -39,6 +39,7 @@ VERDICTS = {
     "one_huge_frame": "stack-overflow",
     "smashed_return_address": "unknown",
     "handler_jumps_to_a_dead_static": "exit-order",
+    "handler_reads_through_an_accessor": "exit-order",
     "worker_outlives_a_static": "exit-order",
     "destructor_uses_its_later_twin": "exit-order",
     "destructor_breaks_on_its_earlier_twin": NULL,

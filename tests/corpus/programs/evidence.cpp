@@ -486,6 +486,29 @@ APART void destructor_breaks_on_its_earlier_twin()
 	second.peer = &first;
 }
 
+struct settings {
+	long *volatile values = new long[4]();
+
+	~settings()
+	{
+		delete[] values;
+		values = nullptr;
+	}
+};
+
+APART struct settings *the_settings()
+{
+	static struct settings settings;
+
+	return &settings;
+}
+
+APART void handler_reads_through_an_accessor()
+{
+	atexit([] { sink = the_settings()->values[1]; });
+	sink = the_settings()->values[0];
+}
+
 APART void linger()
 {
 	sleep(60);
@@ -574,6 +597,7 @@ int main(int argc, char **argv)
 		PROGRAM(smashed_return_address),
 		PROGRAM(handler_jumps_to_a_dead_static),
 		PROGRAM(worker_outlives_a_static),
+		PROGRAM(handler_reads_through_an_accessor),
 		PROGRAM(handler_breaks_a_live_static),
 	};
 
