@@ -22,6 +22,16 @@ static inline bool alike(const struct log_context *context, const struct entry *
 	       (!a->known_fields || same_states(&context->catalog->probes.items[a->probe], a, b));
 }
 
+/* A thread's uses of an object keep their order: one of another kind ends its run. */
+static bool ends_run(const struct log_context *context, const struct entry *other,
+		     const struct entry *entry)
+{
+	const struct probe *probes = context->catalog->probes.items;
+
+	return other->tid == entry->tid && other->object.id == entry->object.id &&
+	       probes[other->probe].kind == EVENT_USE && probes[entry->probe].kind == EVENT_USE;
+}
+
 /* Searches back from `from`. A barrier folds only into its own repetition, just before it. */
 static struct entry *find_like(const struct event_log *log, const struct log_context *context,
 			       const struct entry *entry, struct entry *from)
@@ -31,7 +41,8 @@ static struct entry *find_like(const struct event_log *log, const struct log_con
 	for (struct entry *other = from; other; other = other->prev) {
 		if (alike(context, other, entry))
 			return other;
-		if (((other->flags | entry->flags) & ENTRY_BARRIER) || other == log->first)
+		if (((other->flags | entry->flags) & ENTRY_BARRIER) || other == log->first ||
+		    ends_run(context, other, entry))
 			break;
 	}
 	return NULL;

@@ -1,9 +1,10 @@
 /*
  * The last few events of one object, one thread or one process. Zeroed is empty.
  *
- * Like events fold into one entry, even with others between them, so that a busy loop or several
- * threads taking turns wash nothing out. A barrier is an event that changes an object's state:
- * nothing folds across one. A full log reuses its oldest entry that is not pinned.
+ * Like events fold into one entry, even with others between them, so that several threads taking
+ * turns wash nothing out; but one thread's uses of an object stay in order. A barrier is an event
+ * that changes an object's state: nothing folds across one. A full log reuses its oldest entry that
+ * is not pinned.
  *
  * Entries are allocated one by one. Arrays of differing lengths fragment the heap: they took the
  * process 30% beyond the cap when a workload changed its shape.

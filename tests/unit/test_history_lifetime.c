@@ -75,6 +75,23 @@ static void threads_taking_turns_fold_without_allocating(void **state)
 	assert_int_equal(world->snapshot->record.stacks.items[use->stack].pcs.count, 1);
 }
 
+static void one_threads_uses_keep_their_order(void **state)
+{
+	struct world *world = *state;
+
+	CALL(world, P_USE, A, .pc = 7);
+	CALL(world, P_USE, A, .pc = 7);
+	CALL(world, P_OTHER_USE, A, .pc = 8);
+	CALL(world, P_USE, A, .pc = 7);
+
+	const struct object *object = look(world, T_THING, A);
+
+	assert_int_equal(object->events.count, 3);
+	assert_int_equal(object->events.items[0].count, 2);
+	assert_int_equal(world_probe_of(world, &object->events.items[1]), P_OTHER_USE);
+	assert_int_equal(object->events.items[2].count, 1);
+}
+
 static void nothing_folds_across_a_change_of_state(void **state)
 {
 	struct world *world = *state;
@@ -393,6 +410,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(uses_never_evict_the_lifetime),
 		WORLD_TEST(threads_taking_turns_fold_without_allocating),
+		WORLD_TEST(one_threads_uses_keep_their_order),
 		WORLD_TEST(nothing_folds_across_a_change_of_state),
 		WORLD_TEST(a_reused_address_keeps_three_generations),
 		WORLD_TEST(a_create_replaces_only_the_dead_of_other_types),
