@@ -13,6 +13,7 @@
 /* How full each kind of record may find the ring. Only a fatal signal may take the last of it. */
 #define FILL_FOR_ROUTINE (WIRE_CRASH_RING_BYTES / 4ULL)
 #define FILL_FOR_THREADS (WIRE_CRASH_RING_BYTES / 2ULL)
+#define FILL_FOR_DETAILS (WIRE_CRASH_RING_BYTES / 8ULL * 5)
 #define FILL_FOR_FAULTS (WIRE_CRASH_RING_BYTES / 8ULL * 7)
 
 struct fault_site {
@@ -121,6 +122,9 @@ static __always_inline void dump_fault(__u32 pid, __u32 kind, __u32 flags, struc
 		dump_stack(&dump, ROUTINE_STACK_BYTES);
 	} else {
 		dump_stack(&dump, FAULT_STACK_BYTES);
+		/* In a storm of crashes, the next one's stack is worth more than this one's
+		 * details. */
+		dump.fill_limit = FILL_FOR_DETAILS;
 		dump_peeks(&dump);
 		dump_identity(&dump);
 		if (info->number == SIGABRT)

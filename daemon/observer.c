@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
@@ -15,6 +17,7 @@
 #include "lib/base/vec.h"
 #include "lib/render/render.h"
 
+#define DRAIN_NICENESS (-10)
 #define HEALTH_PERIOD_NS NS_PER_S
 #define EXPORT_PATIENCE_NS (5 * NS_PER_S)
 
@@ -293,6 +296,16 @@ static void announce(struct observer *observer)
 	sd_notify(0, "READY=1");
 }
 
+/* On a busy host the rings must be drained in time. Threads and workers do not inherit this. */
+static void favour_this_thread(void)
+{
+	struct sched_param none = { 0 };
+
+	if (getpriority(PRIO_PROCESS, 0) == 0 && sched_getscheduler(0) == SCHED_OTHER &&
+	    sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &none) == 0)
+		setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
+}
+
 static int run(struct observer *observer, struct error *error)
 {
 	while (!observer->stopping) {
@@ -355,6 +368,7 @@ int observer_run(const struct options *options, struct error *error)
 	err = start(&observer, &packs, error);
 	pack_set_free(&packs);
 	if (!err) {
+		favour_this_thread();
 		announce(&observer);
 		err = run(&observer, error);
 	}

@@ -66,7 +66,7 @@ static void prepare_draft(struct subjects *subjects, struct subject *subject,
 {
 	if (candidate->draft.snapshot)
 		return;
-	candidate->draft = draft_new(OUTCOME_KILLED, candidate->fault->time_ns);
+	candidate->draft = draft_new(subjects, OUTCOME_KILLED, candidate->fault->time_ns);
 	draft_set_fault(&candidate->draft, candidate->fault);
 	draft_fill(subjects, subject, &candidate->draft);
 	if (candidate->fault->incomplete)

@@ -1,8 +1,6 @@
 #include "daemon/incident/draft.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <sys/random.h>
 #include <sys/utsname.h>
 
 #include "lib/base/clock.h"
@@ -24,17 +22,11 @@ static void describe_host(struct host *host)
 		host->boot_id[strcspn(host->boot_id, "\n")] = '\0';
 }
 
-struct draft draft_new(enum outcome outcome, uint64_t time_ns)
+struct draft draft_new(struct subjects *subjects, enum outcome outcome, uint64_t time_ns)
 {
 	struct snapshot *snapshot = xnew(struct snapshot);
-	uint64_t id[2];
 
-	/* It need only be unique, so early in a boot it does not wait for entropy. */
-	if (getrandom(id, sizeof(id), GRND_INSECURE) != sizeof(id)) {
-		id[0] = realtime_ns();
-		id[1] = time_ns;
-	}
-	snprintf(snapshot->id, sizeof(snapshot->id), "%016" PRIx64 "%016" PRIx64, id[0], id[1]);
+	reporter_name(subjects->reporter, snapshot);
 	snapshot->outcome = outcome;
 	snapshot->time_ns = time_ns;
 	describe_host(&snapshot->host);

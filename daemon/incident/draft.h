@@ -3,7 +3,7 @@
 
 #include "daemon/incident/subject.h"
 
-struct draft draft_new(enum outcome outcome, uint64_t time_ns);
+struct draft draft_new(struct subjects *subjects, enum outcome outcome, uint64_t time_ns);
 
 /* The faulting thread, which comes first, with its fault and the memory around it. */
 void draft_set_fault(struct draft *draft, const struct sighting *fault);

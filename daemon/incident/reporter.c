@@ -1,7 +1,9 @@
 #include "daemon/incident/reporter.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/eventfd.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 #include "daemon/incident/archive.h"
@@ -21,6 +23,7 @@
 
 struct reporter {
 	struct reporter_owner owner;
+	uint32_t mark;
 	int wake_fd;
 	struct jobs *saving;
 	struct jobs *telling;
@@ -135,7 +138,6 @@ static void told(struct job *job)
 	struct task *task = (struct task *)job;
 	struct reporter *reporter = task->reporter;
 
-	spool_claim(reporter->archive.spool_fd, task->id, false);
 	reporter->pending--;
 	reporter->backlog_bytes -= task->size;
 	reporter->unsaved_bytes -= task->bytes ? task->size : 0;
@@ -174,6 +176,20 @@ static void saved(struct job *job)
 	jobs_submit(reporter->telling, job);
 }
 
+/* They need only be unique, so early in a boot this does not wait for entropy. */
+static uint64_t random_bits(void)
+{
+	uint64_t bits;
+
+	return getrandom(&bits, sizeof(bits), GRND_INSECURE) == sizeof(bits) ? bits : realtime_ns();
+}
+
+void reporter_name(const struct reporter *reporter, struct snapshot *snapshot)
+{
+	snprintf(snapshot->id, sizeof(snapshot->id), "%016" PRIx64 "%08" PRIx32 "%08" PRIx32,
+		 random_bits(), (uint32_t)random_bits(), reporter->mark);
+}
+
 int reporter_submit(struct reporter *reporter, struct snapshot *snapshot,
 		    const struct module_files *files, struct report_listener listener,
 		    struct error *error)
@@ -201,7 +217,6 @@ int reporter_submit(struct reporter *reporter, struct snapshot *snapshot,
 	task->is_new = true;
 	task->listener = listener;
 	module_files_copy(&task->files, files);
-	spool_claim(reporter->archive.spool_fd, task->id, true);
 	reporter->pending++;
 	reporter->backlog_bytes += size;
 	reporter->unsaved_bytes += size;
@@ -291,6 +306,8 @@ int reporter_open(const struct config *config, struct reporter_owner owner,
 		return err;
 	}
 	reporter->owner = owner;
+	reporter->mark = random_bits();
+	spool_claim(reporter->archive.spool_fd, reporter->mark);
 	reporter->retention = config->retention;
 	reporter->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	reporter->saving = jobs_new(1, reporter->wake_fd);

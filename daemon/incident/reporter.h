@@ -27,6 +27,9 @@ int reporter_open(const struct config *config, struct reporter_owner owner,
 		  struct reporter **opened, struct error *error);
 void reporter_set_retention(struct reporter *reporter, const struct retention *retention);
 
+/* Gives a new snapshot its id. */
+void reporter_name(const struct reporter *reporter, struct snapshot *snapshot);
+
 /* Copies what it needs. */
 int reporter_submit(struct reporter *reporter, struct snapshot *snapshot,
 		    const struct module_files *files, struct report_listener listener,

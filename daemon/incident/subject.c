@@ -127,7 +127,7 @@ int subjects_snapshot(struct subjects *subjects, uint32_t pid, struct report_lis
 		sighting_vec_free(&threads);
 		return error_set(error, -ESRCH, "process %u is not watched", pid);
 	}
-	draft = draft_new(OUTCOME_SNAPSHOT, monotonic_ns());
+	draft = draft_new(subjects, OUTCOME_SNAPSHOT, monotonic_ns());
 	draft_add_threads(&draft, &threads);
 	draft_fill(subjects, process->owner_state, &draft);
 	sighting_vec_free(&threads);

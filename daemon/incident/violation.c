@@ -64,7 +64,7 @@ static void report(struct subjects *subjects, struct subject *subject,
 	if (!violation->stored_count)
 		return;
 
-	struct draft draft = draft_new(OUTCOME_VIOLATION, violation->time_ns);
+	struct draft draft = draft_new(subjects, OUTCOME_VIOLATION, violation->time_ns);
 
 	draft.snapshot->violation_serial = violation->serial;
 	memcpy(violation->id, draft.snapshot->id, sizeof(violation->id));

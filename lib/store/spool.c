@@ -110,24 +110,18 @@ static int settle(int spool_fd, const char *id, enum state state)
 	return errno == ENOENT && faccessat(spool_fd, to, F_OK, 0) == 0 ? 0 : -errno;
 }
 
-/* Ids are random, so their first digits pick a byte of the folder to lock. */
-static struct flock lock_on(const char *id, short type)
+void spool_claim(int spool_fd, uint32_t mark)
 {
-	CLEANUP(free) char *digits = xstrndup(id, 15);
-
-	return (struct flock){ .l_type = type, .l_start = strtoll(digits, NULL, 16), .l_len = 1 };
-}
-
-void spool_claim(int spool_fd, const char *id, bool claimed)
-{
-	struct flock lock = lock_on(id, claimed ? F_RDLCK : F_UNLCK);
+	struct flock lock = { .l_type = F_RDLCK, .l_start = mark, .l_len = 1 };
 
 	fcntl(spool_fd, F_OFD_SETLK, &lock);
 }
 
 bool spool_is_claimed(int spool_fd, const char *id)
 {
-	struct flock lock = lock_on(id, F_WRLCK);
+	size_t length = strlen(id);
+	uint32_t mark = strtoul(id + (length > 8 ? length - 8 : 0), NULL, 16);
+	struct flock lock = { .l_type = F_WRLCK, .l_start = mark, .l_len = 1 };
 
 	return fcntl(spool_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }

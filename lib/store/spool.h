@@ -16,8 +16,11 @@ int spool_save(int spool_fd, const char *id, const void *bytes, size_t size);
 /* Reads the pending snapshot with this id, or else the stored one. */
 int spool_load(int spool_fd, const char *id, char **bytes, size_t *size);
 
-/* Tells other observers that a live one is working on a snapshot. It ends with the descriptor. */
-void spool_claim(int spool_fd, const char *id, bool claimed);
+/*
+ * An observer ends each of its ids with the same eight digits, its mark. Claiming that tells other
+ * observers that it is alive and will see to those snapshots, until it closes the descriptor.
+ */
+void spool_claim(int spool_fd, uint32_t mark);
 bool spool_is_claimed(int spool_fd, const char *id);
 
 int spool_mark_stored(int spool_fd, const char *id);

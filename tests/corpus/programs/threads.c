@@ -25,11 +25,20 @@ static void wait_for_destroy(void)
 	sem_wait(&destroyed);
 }
 
-/* It stays alive, so nothing but its stack shows that the destroy has ended. */
+static __attribute__((noinline)) void go_on_working(void)
+{
+	volatile char locals[1024];
+
+	for (size_t i = 0; i < sizeof(locals); i++)
+		locals[i] = 1;
+}
+
+/* It stays alive, so nothing but its overwritten stack shows that the destroy has ended. */
 static void *reaper(void *session)
 {
 	sem_wait(&entered);
 	retire_session(session);
+	go_on_working();
 	sem_post(&destroyed);
 	for (;;)
 		pause();
