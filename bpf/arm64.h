@@ -8,6 +8,10 @@
 #define REG_RESULT 0
 #define REG_RESULT2 1
 #define REG_ARGS 8
+#define REG_WORD_OF_ARG                                                                            \
+	{                                                                                          \
+		0, 1, 2, 3, 4, 5, 6, 7                                                             \
+	}
 #define REG_GENERAL 30 /* the words from 0 that may hold a pointer to an object */
 #define REG_WORD_OF_DWARF                                                                          \
 	{                                                                                          \

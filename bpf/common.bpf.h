@@ -80,7 +80,7 @@ static __always_inline __u32 pid_of(struct task_struct *task)
 static __always_inline __u32 current_tid(void)
 {
 	return observer_level ? tid_of(bpf_get_current_task_btf())
-			      : (__u32)bpf_get_current_pid_tgid();
+			      : bpf_get_current_task_btf()->pid;
 }
 
 static __always_inline __u32 current_pid(void)

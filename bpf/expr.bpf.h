@@ -64,8 +64,6 @@ __noinline int step(struct machine *machine)
 	__u32 unused_bits = (64 - insn.imm) & 63;
 
 	switch (insn.op) {
-	case EXPR_END:
-		return STEP_DONE;
 	case EXPR_CONST:
 		push(machine, (__s64)insn.imm);
 		break;
@@ -108,14 +106,20 @@ __noinline int step(struct machine *machine)
 	default:
 		machine->value = apply(insn.op, insn.imm, pop_below(machine), top);
 	}
-	return STEP_MORE;
+	return ROW(tables.code, machine->next)->op == EXPR_END ? STEP_DONE : STEP_MORE;
 }
 
 /* Leaves the result in machine->value if it returns STEP_DONE. */
 static __always_inline int evaluate(struct machine *machine, __u32 expr)
 {
+	const struct expr_insn *first = ROW(tables.code, expr);
 	int result = STEP_MORE;
 
+	/* Most expressions are one argument. */
+	if (first->op == EXPR_ARG && ROW(tables.code, expr + 1)->op == EXPR_END) {
+		machine->value = *ROW(machine->call.args, first->imm);
+		return STEP_DONE;
+	}
 	machine->next = expr;
 	machine->depth = 0;
 #pragma nounroll

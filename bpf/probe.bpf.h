@@ -62,22 +62,14 @@ static __always_inline struct wire_call_key call_key(const struct hit *hit)
 	return (struct wire_call_key){ hit->return_sp, hit->header.pid, hit->cookie.meter };
 }
 
-static __always_inline const struct wire_site *site_of(const struct hit *hit)
-{
-	return ROW(tables.sites, hit->cookie.site);
-}
-
 static __always_inline const struct wire_function *function_of(const struct hit *hit)
 {
 	return ROW(tables.functions, site_of(hit)->function);
 }
 
 /* Counts the trap. False if no rule is to run. */
-__noinline int admit(struct hit *hit)
+static __always_inline bool admit(struct hit *hit)
 {
-	if (!hit)
-		return false;
-
 	const struct wire_site *site = site_of(hit);
 	struct wire_meter *meter = meter_of(hit);
 
@@ -96,7 +88,6 @@ __noinline int admit(struct hit *hit)
 		return false;
 	}
 	hit->header = header_for(meter->pid);
-	hit->return_sp = hit->sp + site->return_sp_delta;
 	return true;
 }
 
@@ -117,28 +108,41 @@ static __always_inline void remember_call(struct hit *hit)
 	}
 }
 
-/* At an entry, reads the call's arguments. False elsewhere. */
-__noinline int enter(struct hit *hit)
+/* What few entries need. */
+__noinline int finish_entering(struct hit *hit)
 {
-	if (!hit || site_of(hit)->role != WIRE_ENTRY)
-		return false;
+	if (!hit)
+		return 0;
 
-	struct task_struct *task = bpf_get_current_task_btf();
 	struct wire_call *call = &hit->machine.call;
 	__u16 args = function_of(hit)->args;
 
-	call->entry_ns = hit->header.time_ns;
-	call->return_address = RETURN_ADDRESS(task, hit->return_sp);
 #pragma unroll
 	for (int i = 0; i < REG_ARGS; i++)
-		if (args & 1 << i)
-			call->args[i] = user_reg(task, site_of(hit)->arg_words[i] & 31);
+		if (site_of(hit)->args_moved && (args & 1 << i))
+			call->args[i] = user_reg(bpf_get_current_task_btf(),
+						 site_of(hit)->arg_words[i] & 31);
 	if (args >> REG_ARGS)
 		bpf_probe_read_user(&call->args[REG_ARGS], sizeof(__u64[EXPR_MAX_ARGS - REG_ARGS]),
 				    (void *)hit->return_sp);
 	if (function_of(hit)->awaits_return)
 		remember_call(hit);
-	return true;
+	return 0;
+}
+
+static __always_inline void enter(struct hit *hit, const __u64 *regs)
+{
+	const __u8 arg_words[] = REG_WORD_OF_ARG;
+	struct wire_call *call = &hit->machine.call;
+
+#pragma unroll
+	for (int i = 0; i < REG_ARGS; i++)
+		call->args[i] = regs[arg_words[i]];
+	call->entry_ns = hit->header.time_ns;
+	call->return_address = RETURN_ADDRESS(bpf_get_current_task_btf(), hit->return_sp);
+	if (site_of(hit)->args_moved || function_of(hit)->args >> REG_ARGS ||
+	    function_of(hit)->awaits_return)
+		finish_entering(hit);
 }
 
 /* Exits are shared with whatever else jumps there, and landings with other callees. */
@@ -164,8 +168,7 @@ __noinline int leave(struct hit *hit)
 	const struct wire_site *site = site_of(hit);
 	__u8 role = site->role == WIRE_ENTRY ? site->then : site->role;
 	struct wire_call_key key = call_key(hit);
-	const struct wire_call *call =
-		role == WIRE_ENTRY ? NULL : bpf_map_lookup_elem(&calls, &key);
+	const struct wire_call *call = bpf_map_lookup_elem(&calls, &key);
 
 	if (!call || !is_ending(hit, call, role))
 		return false;
@@ -184,16 +187,25 @@ __noinline int leave(struct hit *hit)
 
 static __always_inline void run_rules(struct hit *hit)
 {
+	const __u16 not_plain = WIRE_RULE_AT_RETURN | WIRE_RULE_ARRAY | WIRE_RULE_LIST;
 	const struct wire_function *function = function_of(hit);
 
 #pragma nounroll
 	for (__u32 i = 0; i < WIRE_RULES_PER_FUNCTION && i < function->rule_count; i++) {
 		hit->rule = function->first_rule + i;
-		run_rule(hit);
+		hit->moment = WIRE_AT_ENTRY;
+		if (!hit->returning && (ROW(tables.rules, hit->rule)->flags &
+					(not_plain | WIRE_RULE_AT_ENTRY)) == WIRE_RULE_AT_ENTRY)
+			fire(hit);
+		else
+			run_rule(hit);
 	}
 }
 
-/* The steps are functions of their own so that their frames do not add to the rules' stack. */
+/*
+ * Where the kernel guards against speculation each call costs some 20 ns, so a plain rule at an
+ * entry makes few. The rarer steps are functions, whose frames then do not add to the rules' stack.
+ */
 SEC("uprobe")
 int on_probe(void *context)
 {
@@ -201,11 +213,15 @@ int on_probe(void *context)
 	struct hit hit = {};
 
 	hit.cookie.bits = bpf_get_attach_cookie(context);
-	hit.sp = regs[REG_SP];
+	hit.return_sp = regs[REG_SP] + site_of(&hit)->return_sp_delta;
 	if (!admit(&hit))
 		return 0;
-	if (enter(&hit))
+	if (site_of(&hit)->role == WIRE_ENTRY) {
+		enter(&hit, regs);
 		run_rules(&hit);
+		if (site_of(&hit)->then == WIRE_ENTRY)
+			return 0;
+	}
 	if (leave(&hit))
 		run_rules(&hit);
 	return 0;

@@ -12,7 +12,6 @@
 struct hit {
 	struct machine machine;
 	struct wire_header header;
-	__u64 sp;
 	__u64 return_sp;
 	__u64 pointer;
 	__u64 ended_sp;
@@ -56,6 +55,16 @@ MAP(told, LRU_HASH, 8192, struct told_key, __u8);
 static __always_inline struct wire_meter *meter_of(const struct hit *hit)
 {
 	return ROW(tables.meters, hit->cookie.meter);
+}
+
+static __always_inline const struct wire_site *site_of(const struct hit *hit)
+{
+	return ROW(tables.sites, hit->cookie.site);
+}
+
+static __always_inline __u64 sp_at(const struct hit *hit)
+{
+	return hit->return_sp - site_of(hit)->return_sp_delta;
 }
 
 static __always_inline void count_loss(struct hit *hit)
@@ -114,9 +123,14 @@ __noinline int fill_valued_event(struct hit *hit, struct wire_valued_event *reco
 	return 0;
 }
 
-static __always_inline int submit(struct hit *hit, void *record)
+static __always_inline int submit(struct hit *hit, void *record, bool is_small)
 {
-	bpf_ringbuf_submit(record, wake_when_filling(&events, event_ring_bytes));
+	const __u32 *entries = meter_of(hit)->traps[0];
+	/* Asking how full the ring is costs a call, which small events can share. */
+	bool ask = !is_small || (entries[0] + entries[1]) % 16 == 0;
+
+	bpf_ringbuf_submit(record,
+			   ask ? wake_when_filling(&events, event_ring_bytes) : BPF_RB_NO_WAKEUP);
 	hit->flags |= WIRE_SAME_HIT;
 	return true;
 }
@@ -129,7 +143,7 @@ static __always_inline int emit(struct hit *hit, bool with_values)
 		if (!record)
 			return false;
 		fill_valued_event(hit, record);
-		return submit(hit, record);
+		return submit(hit, record, true);
 	}
 
 	struct wire_event *event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
@@ -137,7 +151,7 @@ static __always_inline int emit(struct hit *hit, bool with_values)
 	if (!event)
 		return false;
 	fill_event(hit, event);
-	return submit(hit, event);
+	return submit(hit, event, true);
 }
 
 static __always_inline int emit_stack_in(struct hit *hit, __u64 room, __u64 size)
@@ -147,21 +161,24 @@ static __always_inline int emit_stack_in(struct hit *hit, __u64 room, __u64 size
 	if (!record)
 		return false;
 	record->ended_sp = hit->ended_sp;
-	record->stack.address = stack_start(hit->sp);
+	record->stack.address = stack_start(sp_at(hit));
 	record->stack.size = size;
 	copy_regs(record->stack.regs, bpf_get_current_task_btf());
-	copy_user(record + 1, room, stack_start(hit->sp), size);
-	fill_valued_event(hit, &record->valued);
+	copy_user(record + 1, room, stack_start(sp_at(hit)), size);
+	if (ROW(tables.rules, hit->rule)->flags & WIRE_RULE_VALUES)
+		fill_valued_event(hit, &record->valued);
+	else
+		fill_event(hit, &record->valued.event);
 	meter_of(hit)->stack_kib += room >> 10;
 	hit->flags |= WIRE_SAME_STACK;
-	return submit(hit, record);
+	return submit(hit, record, false);
 }
 
 /* A reservation's size must be a constant, hence the classes. */
 static __always_inline int emit_with_stack(struct hit *hit)
 {
-	__u64 top = stack_top(bpf_get_current_task_btf(), hit->sp);
-	__u64 size = top ? top - stack_start(hit->sp) : UNKNOWN_STACK_BYTES;
+	__u64 top = stack_top(bpf_get_current_task_btf(), sp_at(hit));
+	__u64 size = top ? top - stack_start(sp_at(hit)) : UNKNOWN_STACK_BYTES;
 
 	if (size <= 2 << 10)
 		return emit_stack_in(hit, 2 << 10, size);

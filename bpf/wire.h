@@ -62,8 +62,8 @@ struct wire_site {
 	__u8 stepped;
 	__s32 return_sp_delta;
 	__u16 slide;
-	__u8 then; /* an entry that is an exit or escape too: that role */
-	__u8 pad;
+	__u8 then;	 /* an entry that is an exit or escape too: that role */
+	__u8 args_moved; /* some are no longer where the caller put them */
 	__u8 arg_words[8];
 };
 WIRE_SIZE_IS(wire_site, 20);

@@ -7,6 +7,10 @@
 #define REG_RESULT 10
 #define REG_RESULT2 12
 #define REG_ARGS 6
+#define REG_WORD_OF_ARG                                                                            \
+	{                                                                                          \
+		14, 13, 12, 11, 9, 8                                                               \
+	}
 #define REG_GENERAL 15 /* the words from 0 that may hold a pointer to an object */
 #define REG_WORD_OF_DWARF                                                                          \
 	{                                                                                          \

@@ -315,8 +315,11 @@ int rulebook_site(struct rulebook *book, uint32_t function, const struct site *s
 	struct known_site *known;
 	uint8_t key[sizeof(row)];
 
-	for (size_t i = 0; site->role == SITE_ENTRY && i < REG_ARGS; i++)
+	for (size_t i = 0; site->role == SITE_ENTRY && i < REG_ARGS; i++) {
 		row.arg_words[i] = kernel_reg_word(site->arg_regs[i]);
+		row.args_moved |= (book->functions.items[function].function->args >> i & 1) &&
+				  site->arg_regs[i] != cpu_describe(CPU_NATIVE)->arg_regs[i];
+	}
 	memcpy(key, &row, sizeof(key));
 	HASH_FIND(hh, book->sites, key, sizeof(key), known);
 	if (known)

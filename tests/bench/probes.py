@@ -8,8 +8,8 @@ import time
 
 from harness import BUILD, wait_for
 
-from bench.common import (MIB, PROGRAMS, Line, Unavailable, cpu_ns, duration, function_offsets,
-                          medians, memory_bytes, need, settle)
+from bench.common import (MIB, PROGRAMS, Line, Unavailable, cpu_ns, duration, family,
+                          function_offsets, medians, memory_bytes, need, settle)
 
 PACK = PROGRAMS / "subject.yaml"
 UNTHROTTLED = ["--rules", PACK, "--budget", "off"]
@@ -174,12 +174,13 @@ def idle(bench):
     """the CPU and memory of a daemon with nothing to do"""
     seconds = bench.scaled(10)
     with watched_subject(bench, flags=[]) as (watcher, subject), bpftrace(subject) as tracer:
+        wait_for(lambda: len(family(watcher.pid)) == 1, "its workers to retire")
         before = settle(watcher.pid)
         time.sleep(seconds)
         share = (cpu_ns(watcher.pid) - before) / seconds / 1e7
         ours, theirs = memory_bytes(watcher.pid), memory_bytes(tracer.pid)
     yield Line("Idle daemon: CPU", f"{share:.3f}%", "≤ 0.1%", share <= 0.1)
-    yield Line("Idle daemon: memory with its helpers and rings, against bpftrace's",
+    yield Line("Idle daemon: memory with its rings, against bpftrace's",
                f"{ours / theirs:.2f}× ({ours / MIB:.0f} MiB against {theirs / MIB:.0f} MiB)",
                "≤ 0.5×", ours <= theirs / 2)
 

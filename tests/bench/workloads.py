@@ -1,16 +1,16 @@
 """The steady throughput of real programs, with the default packs and budget, and without obsd.
 
-The models are the smallest there are, so that probes fire as often as they ever could. Each run
-warms up for long enough to spend the budget's burst, and is then measured for long enough to take
-in the first retry of the throttled probes.
+The models are the smallest there are, so that probes fire as often as they ever could. A watched
+and an unwatched copy warm up for long enough to spend the budget's burst. They then take turns in
+short slices, so that the machine's drift hits both, through the first retry of throttled probes.
 """
 
+import contextlib
 import csv
 import os
 import re
 import statistics
 import subprocess
-import time
 from collections import namedtuple
 
 from harness import wait_for
@@ -21,8 +21,9 @@ from bench.common import PROGRAMS, Line, duration, need, take_turns
 
 Run = namedtuple("Run", "rate p99_ns")
 CAPTURED = {"stdout": subprocess.PIPE, "text": True}
-PAIRS = 3
-WARM_UP = 0.2  # of the time that is measured; steady.h has the same
+SLICES = 100
+SLICE_S = 0.1
+WARM_UP_S = 3
 
 
 def unwatched(*command, **options):
@@ -35,29 +36,42 @@ def finish(process):
     return text
 
 
-def seconds(bench):
-    """How long a run is measured."""
-    return bench.scaled(5, 0.5)
+def steady(*command):
+    """For the programs that use steady.h. Yields a function that runs one for some seconds."""
+    @contextlib.contextmanager
+    def start(spawn):
+        with spawn(*command, stdin=subprocess.PIPE, bufsize=1, **CAPTURED) as process:
+            def run(seconds):
+                process.stdin.write(f"{seconds}\n")
+                return Run(*map(float, process.stdout.readline().split()))
+            yield run
+    return start
 
 
-def steady(bench, *command, share=1):
-    """For the programs that use steady.h."""
-    return lambda spawn: Run(*map(float, finish(spawn(*command, share * seconds(bench),
-                                                      **CAPTURED)).split()))
+def slices(bench, count, **sides):
+    """Each side is a started program. Returns the runs of each."""
+    with contextlib.ExitStack() as stack:
+        runners = {name: stack.enter_context(side) for name, side in sides.items()}
+        for run in runners.values():
+            run(bench.scaled(WARM_UP_S, 0.2))
+        return take_turns(bench.scaled(count, 3),
+                          **{name: lambda run=run: run(SLICE_S) for name, run in runners.items()})
 
 
-def median_run(runs):
-    return Run(*map(statistics.median, zip(*runs)))
+def overall(runs):
+    """The mean rate, so that the slices in which probes are retried count in full."""
+    return Run(statistics.mean(run.rate for run in runs),
+               statistics.median(run.p99_ns for run in runs))
 
 
-def compare(bench, measure, run, flags=()):
+def compare(bench, measure, start, flags=(), count=SLICES):
     with bench.watcher(*flags) as watcher:
-        runs = take_turns(bench.scaled(PAIRS), plain=lambda: run(unwatched),
-                          watched=lambda: run(watcher.spawn))
-    plain, watched = median_run(runs["plain"]), median_run(runs["watched"])
+        runs = slices(bench, count, plain=start(unwatched), watched=start(watcher.spawn))
+    plain, watched = overall(runs["plain"]), overall(runs["watched"])
     share = 100 * watched.rate / plain.rate
-    noise = 50 * (max(runs["plain"]).rate - min(runs["plain"]).rate) / plain.rate
-    result = f"{share:.1f}% of {plain.rate:,.0f}/s (unwatched runs: ±{noise:.1f}%)"
+    differences = [100 * (one.rate - other.rate) / plain.rate for one, other in zip(*runs.values())]
+    error = 2 * statistics.stdev(differences) / len(differences) ** 0.5
+    result = f"{share:.1f} ± {error:.1f}% of {plain.rate:,.0f}/s"
     if plain.p99_ns:
         result += f"; p99 {duration(watched.p99_ns)} against {duration(plain.p99_ns)}"
     return Line(f"Throughput: {measure}", result, "≥ 99%", share >= 99)
@@ -69,14 +83,14 @@ def tensorflow_program(bench):
 
 def tensorflow(bench):
     """TensorFlow inference"""
-    yield compare(bench, "TensorFlow inference", steady(bench, tensorflow_program(bench)))
+    yield compare(bench, "TensorFlow inference", steady(tensorflow_program(bench)))
 
 
 def onnxruntime(bench):
     """ONNX Runtime inference"""
     program = bench.build("onnxruntime", "onnxruntime.c", *inference.ml_flags("onnxruntime"))
     (model := bench.folder / "model.onnx").write_bytes(matmul_model())
-    yield compare(bench, "ONNX Runtime inference", steady(bench, program, model))
+    yield compare(bench, "ONNX Runtime inference", steady(program, model))
 
 
 def redis(bench):
@@ -96,21 +110,19 @@ def redis(bench):
         row = next(csv.DictReader(text[text.index('"test"'):].splitlines()))
         return Run(float(row["rps"]), 1e6 * float(row["p99_latency_ms"]))
 
-    def run(spawn):
+    @contextlib.contextmanager
+    def start(spawn):
         socket = bench.new_folder() / "socket"
         with spawn("redis-server", "--port", 0, "--unixsocket", socket, "--save", "",
                    "--loadmodule", module, stdout=2, env=environment) as server:
             try:
                 wait_for(socket.exists, "redis-server to listen")
                 finish(unwatched("redis-cli", "-s", socket, "AI.MODELSET", **CAPTURED))
-                warm = time.monotonic() + WARM_UP * seconds(bench)
-                while time.monotonic() < warm:
-                    rate = load(socket, 5000).rate
-                return load(socket, rate * seconds(bench))
+                yield lambda seconds: load(socket, 20_000 * seconds)
             finally:
                 server.kill()
 
-    yield compare(bench, "Redis, with a stand-in for RedisAI that runs TensorFlow", run)
+    yield compare(bench, "Redis, with a stand-in for RedisAI that runs TensorFlow", start)
 
 
 def pingpong(bench):
@@ -128,10 +140,12 @@ def pingpong(bench):
         microseconds = float(re.search(r"^64 .* (\S+) +\S+$", text, re.M)[1])
         return Run(1e6 / microseconds, 0)
 
-    trips = int(run(unwatched, bench.scaled(2000, 50)).rate * seconds(bench) / 2) + 1
-    # It has no warm-up and prints no percentiles, so the burst is made too small to count.
-    yield compare(bench, "`fi_pingpong` on tcp, with a burst of 5 ms",
-                  lambda spawn: run(spawn, trips), ["--set", "budget.burst=5ms"])
+    # Each slice is a new pair of processes, with no warm-up, so the burst is made too small to
+    # count. It prints no percentiles.
+    trips = bench.scaled(40_000, 50)
+    yield compare(bench, "`fi_pingpong` on tcp, from its start, with a burst of 5 ms",
+                  lambda spawn: contextlib.nullcontext(lambda _: run(spawn, trips)),
+                  ["--set", "budget.burst=5ms"], count=12)
 
 
 def libfabric_program(bench):
@@ -141,13 +155,13 @@ def libfabric_program(bench):
 def messages(bench):
     """libfabric messages on tcp, with their p99"""
     yield compare(bench, "libfabric messages on tcp",
-                  steady(bench, libfabric_program(bench), "exchange"))
+                  steady(libfabric_program(bench), "exchange"))
 
 
 def poll(bench):
     """a busy-poll loop"""
     yield compare(bench, "a busy loop of 100 empty `fi_cq_read` calls",
-                  steady(bench, libfabric_program(bench), "poll"))
+                  steady(libfabric_program(bench), "poll"))
 
 
 def sanitizers(bench):
@@ -156,15 +170,14 @@ def sanitizers(bench):
     plain = bench.build("sessions", "sessions.c")
     checked = bench.build("sessions-asan", "sessions.c", "-fsanitize=address")
     with bench.watcher("--rules", PROGRAMS / "sessions.yaml") as watcher:
-        runs = take_turns(
-            bench.scaled(PAIRS), plain=lambda: steady(bench, plain, share=0.2)(unwatched),
-            obsd=lambda: steady(bench, plain)(watcher.spawn),
-            AddressSanitizer=lambda: steady(bench, checked, share=0.2)(unwatched),
-            Valgrind=lambda: steady(bench, "valgrind", "-q", plain, share=0.2)(unwatched))
-    rate = median_run(runs.pop("plain")).rate
+        runs = slices(bench, SLICES // 4, plain=steady(plain)(unwatched),
+                      obsd=steady(plain)(watcher.spawn),
+                      AddressSanitizer=steady(checked)(unwatched),
+                      Valgrind=steady("valgrind", "-q", plain)(unwatched))
+    rate = overall(runs.pop("plain")).rate
     for tool, samples in runs.items():
         yield Line(f"Slowdown of a program that serves {rate:,.0f} sessions a second: {tool}",
-                   f"{rate / median_run(samples).rate:.2f}×")
+                   f"{rate / overall(samples).rate:.2f}×")
 
 
 ROWS = [tensorflow, onnxruntime, redis, pingpong, messages, poll, sanitizers]

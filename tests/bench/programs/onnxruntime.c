@@ -1,4 +1,4 @@
-/* Usage: onnxruntime MODEL SECONDS. A step makes an input, runs the model and releases both. */
+/* Usage: onnxruntime MODEL. A step makes an input, runs the model and releases both. */
 #define main client_main
 #include "tests/real/programs/onnxruntime/client.c" /* NOLINT(bugprone-suspicious-include) */
 #undef main
@@ -19,5 +19,5 @@ static void infer(void *session)
 int main(int argc, char **argv)
 {
 	ort = OrtGetApiBase()->GetApi(ORT_API_VERSION);
-	return argc == 3 ? steady_run(infer, model_load(env_get(), argv[1]), argv[2]) : 2;
+	return argc == 2 ? steady_run(infer, model_load(env_get(), argv[1])) : 2;
 }

@@ -1,4 +1,4 @@
-/* Usage: sessions SECONDS. A step opens a session, indexes 200 words in it, and closes it. */
+/* Usage: sessions. A step opens a session, indexes 200 words in it, and closes it. */
 #include <string.h>
 
 #include "tests/bench/programs/steady.h"
@@ -66,9 +66,9 @@ static void serve(void *seed)
 	session_close(session);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 	unsigned int seed = 1;
 
-	return steady_run(serve, &seed, argv[argc - 1]);
+	return steady_run(serve, &seed);
 }

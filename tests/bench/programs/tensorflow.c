@@ -1,4 +1,4 @@
-/* Usage: tensorflow SECONDS. A step makes an input, runs the graph and deletes both tensors. */
+/* Usage: tensorflow. A step makes an input, runs the graph and deletes both tensors. */
 #include "tests/bench/programs/steady.h"
 #include "tests/real/programs/tensorflow/graph.h"
 
@@ -19,7 +19,7 @@ static void infer(void *context)
 	TF_DeleteTensor(input);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 	TF_Status *status = TF_NewStatus();
 	TF_Graph *graph = graph_build(status);
@@ -30,5 +30,5 @@ int main(int argc, char **argv)
 		{ TF_GraphOperationByName(graph, "y"), 0 },
 	};
 
-	return steady_run(infer, &model, argv[argc - 1]);
+	return steady_run(infer, &model);
 }
