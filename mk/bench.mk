@@ -2,7 +2,7 @@
 
 .PHONY: bench
 
-bench: ## measure the cost of watching against its targets (about 6 minutes, on an idle machine)
+bench: ## measure the cost of watching against its targets (about 7 minutes, on an idle machine)
 	@scripts/setup build test bench
 	@scripts/conda-env ml $(ML_PACKAGES) >/dev/null
 	@$(MAKE) $(PARALLEL) all

@@ -8,8 +8,10 @@
 #define IDLE_TICK_NS NS_PER_S
 #define CALM_TICK_NS (100 * NS_PER_MS)
 #define ALERT_TICK_NS (10 * NS_PER_MS)
-#define FIRST_PAUSE_NS (5 * NS_PER_S)
+/* A retry that fails costs up to 50 ms, which is what the default share earns in this time. */
+#define FIRST_PAUSE_NS (10 * NS_PER_S)
 #define LONGEST_PAUSE_NS (320 * NS_PER_S)
+#define HOT_ON_TRIAL 2 /* times the allowance */
 #define TRIAL_NS (300 * NS_PER_MS)
 /* Detaching a probe that takes less than this part of the allowance would gain nothing. */
 #define NEGLIGIBLE_PART 20
@@ -95,22 +97,33 @@ static uint64_t recent_cost(struct capture *capture, const struct process *proce
 	return cost_ns;
 }
 
+static uint64_t time_to_repay(struct capture *capture, const struct process *process)
+{
+	double wait_ns = (double)-process->allowance.all_ns / capture->budget.share;
+
+	return wait_ns < (double)LONGEST_PAUSE_NS ? (uint64_t)wait_ns : LONGEST_PAUSE_NS;
+}
+
 /* A probe on trial that is as hot as before goes at once, and does not use up the burst again. */
 static bool judge_trials(struct capture *capture, struct process *process, uint64_t earned_ns,
 			 uint64_t now_ns)
 {
+	bool can_pay = process->allowance.all_ns >= 0;
 	bool on_trial = false;
 
 	vec_for_each(each, &process->watches) {
 		struct watch *watch = *each;
 
-		if (watch->throttled && (capture->budget.off || now_ns >= watch->retry_ns)) {
+		if (watch->throttled &&
+		    (capture->budget.off || (can_pay && now_ns >= watch->retry_ns))) {
 			watch->throttled = false;
 			watch->trial_until_ns = now_ns + TRIAL_NS;
 			process_touch(capture, process);
+		} else if (watch->throttled && now_ns >= watch->retry_ns) {
+			watch->retry_ns = now_ns + time_to_repay(capture, process);
 		} else if (!watch->throttled && now_ns < watch->trial_until_ns &&
 			   !capture->budget.off &&
-			   watch->recent_cost_ns > NEGLIGIBLE_PART * earned_ns) {
+			   watch->recent_cost_ns > HOT_ON_TRIAL * earned_ns) {
 			throttle(capture, process, watch, now_ns);
 		}
 		on_trial |= !watch->throttled && now_ns < watch->trial_until_ns;
@@ -142,8 +155,10 @@ static bool enforce(struct capture *capture, struct process *process, uint64_t n
 		uint64_t left_ns = shed(capture, process, SHED_FIRST, all_ns, earned_ns, now_ns);
 
 		shed(capture, process, SHED_SECOND, left_ns, earned_ns, now_ns);
-		allowance->all_ns = 0;
 	}
+
+	if (allowance->all_ns < -(int64_t)burst_ns)
+		allowance->all_ns = -(int64_t)burst_ns;
 
 	bool on_trial = judge_trials(capture, process, earned_ns, now_ns);
 

@@ -7,13 +7,14 @@ short slices, so that the machine's drift hits both, through the first retry of 
 
 import contextlib
 import csv
+import functools
 import os
 import re
 import statistics
 import subprocess
 from collections import namedtuple
 
-from harness import wait_for
+from harness import OBSCTL, wait_for
 from real import inference
 from real.test_onnxruntime import matmul_model
 
@@ -64,9 +65,14 @@ def overall(runs):
                statistics.median(run.p99_ns for run in runs))
 
 
-def compare(bench, measure, start, flags=(), count=SLICES):
+def compare(bench, measure, start, flags=(), count=SLICES, teach=False):
+    """To `teach` is to learn the functions that have no symbols, so that none is missed."""
     with bench.watcher(*flags) as watcher:
+        if teach:
+            with start(functools.partial(unwatched, OBSCTL, "run", "--db", watcher.db.path)) as run:
+                run(SLICE_S)
         runs = slices(bench, count, plain=start(unwatched), watched=start(watcher.spawn))
+        assert watcher.status()["throttles"] or bench.brief, "its hot functions were not probed"
     plain, watched = overall(runs["plain"]), overall(runs["watched"])
     share = 100 * watched.rate / plain.rate
     differences = [100 * (one.rate - other.rate) / plain.rate for one, other in zip(*runs.values())]
@@ -83,7 +89,9 @@ def tensorflow_program(bench):
 
 def tensorflow(bench):
     """TensorFlow inference"""
-    yield compare(bench, "TensorFlow inference", steady(tensorflow_program(bench)))
+    # Otherwise its rate jumps by a third as the scheduler moves its threads.
+    yield compare(bench, "TensorFlow inference, on one CPU",
+                  steady("taskset", "-c", "0", tensorflow_program(bench)))
 
 
 def onnxruntime(bench):
@@ -145,7 +153,7 @@ def pingpong(bench):
     trips = bench.scaled(40_000, 50)
     yield compare(bench, "`fi_pingpong` on tcp, from its start, with a burst of 5 ms",
                   lambda spawn: contextlib.nullcontext(lambda _: run(spawn, trips)),
-                  ["--set", "budget.burst=5ms"], count=12)
+                  ["--set", "budget.burst=5ms"], count=12, teach=True)
 
 
 def libfabric_program(bench):
@@ -155,13 +163,13 @@ def libfabric_program(bench):
 def messages(bench):
     """libfabric messages on tcp, with their p99"""
     yield compare(bench, "libfabric messages on tcp",
-                  steady(libfabric_program(bench), "exchange"))
+                  steady(libfabric_program(bench), "exchange"), teach=True)
 
 
 def poll(bench):
     """a busy-poll loop"""
     yield compare(bench, "a busy loop of 100 empty `fi_cq_read` calls",
-                  steady(libfabric_program(bench), "poll"))
+                  steady(libfabric_program(bench), "poll"), teach=True)
 
 
 def sanitizers(bench):
