@@ -45,3 +45,27 @@ struct expr_insn {
 };
 
 _Static_assert(sizeof(struct expr_insn) == 8, "the kernel and the daemon must agree");
+
+/* The operators that pop two values, for both interpreters. */
+static inline __attribute__((always_inline)) __u64 expr_combine(struct expr_insn insn, __u64 a,
+								__u64 b)
+{
+	switch (insn.op) {
+	case EXPR_ADD:
+		return a + b;
+	case EXPR_SUB:
+		return a - b;
+	case EXPR_MUL:
+		return a * b;
+	case EXPR_BIT_AND:
+		return a & b;
+	case EXPR_SHIFT_RIGHT:
+		return a >> (b & 63);
+	case EXPR_EQUAL:
+		return a == b;
+	case EXPR_LESS:
+		return insn.imm ? (__s64)a < (__s64)b : a < b;
+	default:
+		return insn.imm ? (__s64)a > (__s64)b : a > b;
+	}
+}

@@ -20,28 +20,6 @@ enum step_result {
 	STEP_UNREADABLE,
 };
 
-static __always_inline __u64 apply(__u32 op, bool is_signed, __u64 a, __u64 b)
-{
-	switch (op) {
-	case EXPR_ADD:
-		return a + b;
-	case EXPR_SUB:
-		return a - b;
-	case EXPR_MUL:
-		return a * b;
-	case EXPR_BIT_AND:
-		return a & b;
-	case EXPR_SHIFT_RIGHT:
-		return a >> (b & 63);
-	case EXPR_EQUAL:
-		return a == b;
-	case EXPR_LESS:
-		return is_signed ? (__s64)a < (__s64)b : a < b;
-	default:
-		return is_signed ? (__s64)a > (__s64)b : a > b;
-	}
-}
-
 static __always_inline void push(struct machine *machine, __u64 value)
 {
 	*ROW(machine->stack, machine->depth++) = machine->value;
@@ -104,7 +82,7 @@ __noinline int step(struct machine *machine)
 			machine->value = pop_below(machine);
 		break;
 	default:
-		machine->value = apply(insn.op, insn.imm, pop_below(machine), top);
+		machine->value = expr_combine(insn, pop_below(machine), top);
 	}
 	return ROW(tables.code, machine->next)->op == EXPR_END ? STEP_DONE : STEP_MORE;
 }

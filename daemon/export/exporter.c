@@ -6,6 +6,7 @@
 #include "daemon/export/prometheus.h"
 #include "lib/base/clock.h"
 #include "lib/base/vec.h"
+#include "lib/config/sinks.h"
 
 #define STOP_PATIENCE_NS NS_PER_S
 #define DRAIN_POLL_NS (2 * NS_PER_MS)
@@ -46,15 +47,7 @@ static void copy_config(const struct export_config *from, struct export_config *
 
 static void free_config(struct export_config *config)
 {
-	vec_for_each(sink, &config->sinks) {
-		free(sink->name);
-		free(sink->url);
-		free(sink->url_file);
-		free(sink->token_file);
-		free(sink->headers_file);
-		free(sink->ca_file);
-	}
-	vec_free(&config->sinks);
+	sinks_free(config);
 	free(config->metrics_listen);
 	free(config->metrics_textfile);
 }

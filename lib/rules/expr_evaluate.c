@@ -31,28 +31,6 @@ static uint64_t replaced(const struct expr_insn *insn, uint64_t top)
 	}
 }
 
-static uint64_t combined(const struct expr_insn *insn, uint64_t a, uint64_t b)
-{
-	switch (insn->op) {
-	case EXPR_ADD:
-		return a + b;
-	case EXPR_SUB:
-		return a - b;
-	case EXPR_MUL:
-		return a * b;
-	case EXPR_BIT_AND:
-		return a & b;
-	case EXPR_SHIFT_RIGHT:
-		return a >> (b % 64);
-	case EXPR_LESS:
-		return insn->imm ? (int64_t)a < (int64_t)b : a < b;
-	case EXPR_GREATER:
-		return insn->imm ? (int64_t)a > (int64_t)b : a > b;
-	default:
-		return a == b;
-	}
-}
-
 static int load(const struct expr_inputs *inputs, unsigned int size, uint64_t *top)
 {
 	uint64_t value = 0;
@@ -81,7 +59,7 @@ int expr_evaluate(const struct expr *expr, const struct expr_inputs *inputs, uin
 			*top = replaced(insn, *top);
 		} else if (insn->op > EXPR_OR_ELSE) {
 			top--;
-			*top = combined(insn, top[0], top[1]);
+			*top = expr_combine(*insn, top[0], top[1]);
 		} else if ((*top != 0) == (insn->op == EXPR_OR_ELSE)) {
 			insn += insn->imm;
 		} else {
