@@ -39,7 +39,7 @@ static bool is_stopped_descendant(pid_t pid)
 
 void descendants_continue(void)
 {
-	DIR *proc = opendir("/proc");
+	CLEANUP(closedir) DIR *proc = opendir("/proc");
 
 	if (!proc)
 		return;
@@ -49,5 +49,4 @@ void descendants_continue(void)
 		if (pid > 0 && is_stopped_descendant(pid))
 			kill(pid, SIGCONT);
 	}
-	closedir(proc);
 }

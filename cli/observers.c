@@ -11,8 +11,6 @@
 
 #define MAX_REPLY_BYTES (256 << 20)
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static int ask(int folder_fd, const char *name, const char *request, json_t **reply)
 {
 	CLEANUP(close) int fd = control_connect(folder_fd, name);

@@ -129,7 +129,7 @@ static int on_connection(sd_event_source *source, int listener, uint32_t events,
 
 static void remove_dead_sockets(const char *path, int folder_fd)
 {
-	DIR *folder = opendir(path);
+	CLEANUP(closedir) DIR *folder = opendir(path);
 
 	for (struct dirent *entry; folder && (entry = readdir(folder));) {
 		CLEANUP(close)
@@ -140,8 +140,6 @@ static void remove_dead_sockets(const char *path, int folder_fd)
 		if (fd == -ECONNREFUSED)
 			unlinkat(folder_fd, entry->d_name, 0);
 	}
-	if (folder)
-		closedir(folder);
 }
 
 /* Whoever may read the reports may ask for the status. The folder's mode is what decides that. */

@@ -21,8 +21,6 @@
 #define HEX "0123456789abcdef"
 #define DIGITS "0123456789"
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 /* In order of preference. */
 static const char *const job_variables[] = { "SLURM_JOB_ID", "SLURM_JOBID", NULL };
 static const char *const rank_variables[] = { "RANK",	  "OMPI_COMM_WORLD_RANK", "PMIX_RANK",

@@ -80,7 +80,7 @@ static int newest_first(const void *left, const void *right)
 void learned_prune(const char *folder)
 {
 	VEC(struct aged_name) names = { 0 };
-	DIR *listing = opendir(folder);
+	CLEANUP(closedir) DIR *listing = opendir(folder);
 	struct stat status;
 
 	if (!listing)
@@ -97,5 +97,4 @@ void learned_prune(const char *folder)
 		free(names.items[i].name);
 	}
 	vec_free(&names);
-	closedir(listing);
 }

@@ -1,6 +1,7 @@
 /* Descriptors and whole files. Every descriptor opened here is close-on-exec. */
 #pragma once
 
+#include <dirent.h>
 #include <stdio.h>
 #include <sys/types.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "lib/base/alloc.h"
 
 DEFINE_CLEANUP(FILE *, fclose)
+DEFINE_CLEANUP(DIR *, closedir)
 
 /* `CLEANUP(close) int fd = -1;` */
 static inline void close_cleanup(const int *fd)

@@ -33,8 +33,6 @@ struct spooled {
 
 typedef VEC(struct spooled) spooled_vec;
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 int spool_open(const char *db_path, bool create, struct error *error)
 {
 	CLEANUP(free) char *path = xasprintf("%s.snapshots", db_path);
