@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/parts.bpf.h"
+#include "bpf/relay.bpf.h"
 
 #define FAULTS_BEFORE_ROUTINE 4
 #define ROUTINE_STACK_BYTES (8 << 10)
@@ -56,7 +57,7 @@ static __always_inline void describe_thread(struct wire_fault *record, struct ta
 	if (on_signal_stack(task, record->regs[REG_SP]))
 		record->flags |= WIRE_ON_SIGNAL_STACK;
 	if (task->signal->flags & SIGNAL_GROUP_EXIT)
-		record->flags |= WIRE_GROUP_EXIT;
+		record->flags |= WIRE_ENDS_PROGRAM;
 }
 
 static __always_inline struct dump begin_dump(__u32 pid, __u64 fill_limit)
@@ -136,10 +137,11 @@ static __always_inline void dump_fault(__u32 pid, __u32 kind, __u32 flags, struc
 }
 
 /* A thread of a process that has faulted, as it goes. On older kernels an exit has no memory. */
-__noinline int dump_witness(__u32 pid, __u32 kind)
+__noinline int dump_witness(__u32 pid, __u32 kind, __u32 flags)
 {
 	struct dump dump = begin_dump(pid, FILL_FOR_THREADS);
 
+	dump.flags = flags;
 	if (bpf_ringbuf_query(&crashes, BPF_RB_AVAIL_DATA) > FILL_FOR_FAULTS)
 		return 0;
 	if (bpf_get_current_task_btf()->mm)
@@ -166,7 +168,7 @@ static __always_inline void on_kill_or_stop(int signal, __u32 pid)
 	if (!process)
 		return;
 	if (signal == SIGKILL && process->faults)
-		dump_witness(pid, WIRE_KILLED);
+		dump_witness(pid, WIRE_KILLED, 0);
 	if (signal == SIGSTOP && process->holding) {
 		process->holding = false;
 		process->hold_unreported = !notify(pid, WIRE_HELD, 0, 0);
@@ -203,6 +205,8 @@ int BPF_PROG(on_signal, int signal, void *siginfo, struct k_sigaction *action)
 	bpf_probe_read_kernel(&info, sizeof(info), siginfo);
 	if (!fatal && is_routine(task, pid))
 		flags |= WIRE_ROUTINE;
+	if (fatal && process && is_relay(task, process, &info))
+		flags |= WIRE_RELAYED;
 	dump_fault(pid, fatal ? WIRE_FATAL : WIRE_HANDLED, flags, &info);
 	return 0;
 }

@@ -31,6 +31,7 @@
 #define SI_QUEUE (-1)
 #define SI_TKILL (-6)
 
+#define WAIT_SIGNAL_MASK 0x7f
 #define SIGNAL_GROUP_EXIT 0x04
 #define SIGNAL_UNKILLABLE 0x40
 #define TRACE_SIGNAL_IGNORED 1
@@ -126,12 +127,19 @@ struct vm_area_struct {
 };
 
 struct mm_struct {
+	unsigned long flags;
 	unsigned long exec_vm;
 	unsigned long start_stack;
 	unsigned long arg_start;
 	unsigned long arg_end;
 	unsigned long env_start;
 	unsigned long env_end;
+};
+
+struct mm_struct___bitmap { /* from 6.18 */
+	struct {
+		unsigned long __mm_flags[1];
+	} flags;
 };
 
 struct kernfs_node {
@@ -177,6 +185,18 @@ struct task_struct {
 	unsigned long sas_ss_sp;
 	unsigned long sas_ss_size;
 	struct thread_struct thread;
+};
+
+enum task_dumpable {
+	TASK_DUMPABLE_OFF
+};
+
+struct task_exec_state {
+	enum task_dumpable dumpable;
+};
+
+struct task_struct___exec_state { /* where it is no longer among the mm's flags */
+	struct task_exec_state *exec_state;
 };
 
 struct sigaction {

@@ -66,6 +66,18 @@ int on_page_fault(void *context)
 	return 0;
 }
 
+/* A crash handler may restart its program. This is the last sight of the old one's stack. */
+SEC("tp_btf/sched_prepare_exec")
+int BPF_PROG(before_exec)
+{
+	__u32 pid = current_pid();
+	struct wire_process *process = bpf_map_lookup_elem(&processes, &pid);
+
+	if (process && process->faults)
+		dump_witness(pid, WIRE_LEAVING, WIRE_ENDS_PROGRAM);
+	return 0;
+}
+
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task, int old_tid)
 {
@@ -91,7 +103,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	if (!process)
 		return 0;
 	if (process->faults && !(task->flags & PF_SIGNALED))
-		dump_witness(pid, WIRE_LEAVING);
+		dump_witness(pid, WIRE_LEAVING, 0);
 
 	/* A crash's report wants the calls of the threads that die with it. */
 	if (!(group->flags & SIGNAL_GROUP_EXIT) && !(task->flags & PF_SIGNALED))
@@ -101,8 +113,12 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	if (group->live.counter || bpf_map_delete_elem(&processes, &pid))
 		return 0;
 	bpf_map_delete_elem(&abort_messages, &pid);
-	notify(pid, WIRE_EXITED, 0,
-	       group->flags & SIGNAL_GROUP_EXIT ? group->group_exit_code : task->exit_code);
+
+	int status = group->flags & SIGNAL_GROUP_EXIT ? group->group_exit_code : task->exit_code;
+
+	if (status & WAIT_SIGNAL_MASK)
+		tell_ancestors(task, status & WAIT_SIGNAL_MASK);
+	notify(pid, WIRE_EXITED, 0, status);
 	return 0;
 }
 

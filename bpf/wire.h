@@ -187,9 +187,10 @@ struct wire_process {
 	__u8 hold_unreported; /* it was, but the notice was lost */
 	__u8 pad;
 	struct wire_sender sender;
-	__u32 pad2;
+	__s32 child_signal; /* the latest that a child or grandchild died of, and when */
+	__u64 child_signal_ns;
 };
-WIRE_SIZE_IS(wire_process, 48);
+WIRE_SIZE_IS(wire_process, 56);
 
 /* ---- Records. Each begins with this header. ---- */
 
@@ -287,7 +288,7 @@ enum wire_crash_kind {
 	WIRE_HANDLED, /* a handler will run */
 	WIRE_IGNORED, /* a container's pid 1 called abort(), and the kernel drops the signal */
 	WIRE_KILLED,  /* a thread is taken down with its process */
-	WIRE_LEAVING, /* a thread exits by itself */
+	WIRE_LEAVING, /* a thread exits by itself, or calls exec */
 	WIRE_SAMPLE,  /* from the task iterator */
 };
 
@@ -303,8 +304,9 @@ enum wire_fault_flag {
 	WIRE_ROUTINE = 1 << 0,	  /* the process has survived this instruction's faults before */
 	WIRE_INCOMPLETE = 1 << 1, /* some part found no room */
 	WIRE_ON_SIGNAL_STACK = 1 << 2,
-	WIRE_GROUP_EXIT = 1 << 3,
-	WIRE_NO_DEFER = 1 << 4, /* the handler runs with its signal unblocked */
+	WIRE_ENDS_PROGRAM = 1 << 3, /* and not only this thread */
+	WIRE_NO_DEFER = 1 << 4,	    /* the handler runs with its signal unblocked */
+	WIRE_RELAYED = 1 << 5, /* the process only passes on the signal that its child died of */
 };
 
 struct wire_fault {

@@ -157,7 +157,8 @@ static void read_record(struct sighting *sighting, struct identity *identity,
 	sighting->routine = record->flags & WIRE_ROUTINE;
 	sighting->incomplete = record->flags & WIRE_INCOMPLETE;
 	sighting->on_signal_stack = record->flags & WIRE_ON_SIGNAL_STACK;
-	sighting->ends_process = record->flags & WIRE_GROUP_EXIT;
+	sighting->ends_process = record->flags & WIRE_ENDS_PROGRAM;
+	sighting->relayed = record->flags & WIRE_RELAYED;
 	sighting->handler_can_nest = record->flags & WIRE_NO_DEFER;
 	if (record->signal)
 		read_fault(&sighting->fault, record);

@@ -41,6 +41,9 @@ static int configure(struct kernel *kernel, bool tree_mode, size_t event_ring_by
 						      UPROBE_MULTI_ATTACH_TYPE);
 	bpf_program__set_autoload(skeleton->progs.on_page_fault, tree_mode);
 	bpf_program__set_autoload(skeleton->progs.on_move, !tree_mode);
+	bpf_program__set_autoload(
+		skeleton->progs.before_exec,
+		libbpf_find_vmlinux_btf_id("sched_prepare_exec", BPF_TRACE_RAW_TP) > 0);
 	return bpf_map__set_max_entries(skeleton->maps.events, event_ring_bytes);
 }
 

@@ -9,7 +9,7 @@ enum sighting_kind {
 	SIGHTED_HANDLED, /* a handler runs next */
 	SIGHTED_IGNORED, /* pid 1 raised SIGABRT, which the kernel drops */
 	SIGHTED_KILLED,	 /* taken down with its process */
-	SIGHTED_LEAVING, /* exiting by itself */
+	SIGHTED_LEAVING, /* exiting by itself, or calling exec */
 	SIGHTED_ALIVE,
 };
 
@@ -27,6 +27,7 @@ struct sighting {
 	bool incomplete;
 	bool on_signal_stack;
 	bool ends_process;
+	bool relayed; /* it only passes on the signal that its child died of */
 	bool handler_can_nest;
 };
 

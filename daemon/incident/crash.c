@@ -5,6 +5,7 @@
 
 #include "daemon/incident/draft.h"
 #include "daemon/incident/handler.h"
+#include "daemon/incident/hang.h"
 #include "daemon/incident/violation.h"
 #include "lib/base/clock.h"
 #include "lib/base/vec.h"
@@ -13,30 +14,8 @@
 #define WITNESS_WAIT_NS (250 * NS_PER_MS)
 #define MAX_CANDIDATES 256
 #define MAX_EARLY_DRAFTS 16
-/* A running thread's stack can change under a sample, so one look may not decide. */
-#define HANG_CHECKS 3
-#define HANG_RECHECK_NS (20 * NS_PER_MS)
 /* An end this soon after a fault that nothing else is known about is taken to be its handler's. */
 #define PROMPT_END_NS NS_PER_S
-
-static bool in_handler(struct subjects *subjects, struct subject *subject,
-		       const struct sighting *fault, const struct sighting *now)
-{
-	struct frame frames[STACK_MAX_FRAMES];
-	bool complete = false;
-
-	/* What most recovered faults look like, and it needs no unwinding. */
-	if (!now->on_signal_stack &&
-	    now->thread.regs.value[cpu_describe(CPU_NATIVE)->sp] >=
-		    fault->thread.regs.value[cpu_describe(CPU_NATIVE)->sp] &&
-	    !fault->on_signal_stack)
-		return false;
-
-	size_t count = capture_unwind(subjects->capture, subject->process, &now->thread, frames,
-				      &complete);
-
-	return handler_is_running(fault, now, frames, count, complete);
-}
 
 /* Faults that the kernel did not send, in a flood, are among those that it counted. */
 static void count_recovered(struct subjects *subjects, struct subject *subject, uint32_t up_to)
@@ -61,18 +40,6 @@ static void recover(struct subjects *subjects, struct subject *subject, size_t i
 			subject->faults - subject->candidates.count - (subject->fatal != NULL));
 }
 
-static void prepare_draft(struct subjects *subjects, struct subject *subject,
-			  struct candidate *candidate)
-{
-	if (candidate->draft.snapshot)
-		return;
-	candidate->draft = draft_new(subjects, OUTCOME_KILLED, candidate->fault->time_ns);
-	draft_set_fault(&candidate->draft, candidate->fault);
-	draft_fill(subjects, subject, &candidate->draft);
-	if (candidate->fault->incomplete)
-		draft_note_missing(&candidate->draft, 0);
-}
-
 /* Routine faults go first, then the newest: the first fault is the one worth keeping. */
 static void make_room(struct subject *subject)
 {
@@ -95,7 +62,8 @@ static void add_candidate(struct subjects *subjects, struct subject *subject,
 		struct candidate *earlier = &subject->candidates.items[i];
 
 		if (earlier->fault->thread.tid == fault->thread.tid) {
-			if (nested || !in_handler(subjects, subject, earlier->fault, fault)) {
+			if (nested || !handler_is_running(subjects->capture, subject->process,
+							  earlier->fault, fault)) {
 				drop_candidate(subject, i);
 				continue;
 			}
@@ -115,7 +83,7 @@ static void add_candidate(struct subjects *subjects, struct subject *subject,
 	if (!nested)
 		count_recovered(subjects, subject, subject->faults - subject->candidates.count);
 	if (!nested && !fault->routine && drafts < MAX_EARLY_DRAFTS)
-		prepare_draft(subjects, subject, candidate);
+		draft_prepare(subjects, subject, candidate);
 }
 
 static const struct sighting *last_seen(const struct subject *subject, uint32_t tid)
@@ -141,11 +109,14 @@ static bool led_to_the_end(struct subjects *subjects, struct subject *subject,
 		return candidate->reported_hung ||
 		       (prompt && !fault->routine && (ending->signal || ending->exit_status));
 	/* A runtime's thread may well be in its everyday handler when another ends the process. */
-	if (last->kind == SIGHTED_KILLED && fault->routine && !candidate->reported_hung)
+	if (last->kind == SIGHTED_KILLED && (fault->routine || candidate->repeating_since_ns) &&
+	    !candidate->reported_hung)
 		return false;
+	if (candidate->reported_hung && candidate->repeating_since_ns)
+		return hang_still_loops(subjects, subject, fault, last);
 	if (subject->fatal && handler_fixed_nothing(fault, last))
 		return true;
-	return in_handler(subjects, subject, fault, last);
+	return handler_is_running(subjects->capture, subject->process, fault, last);
 }
 
 static void report(struct subjects *subjects, struct subject *subject, struct candidate *crash,
@@ -174,11 +145,12 @@ static void conclude(struct subjects *subjects, struct subject *subject, struct 
 			crash = candidate;
 	if (!crash) {
 		count_recovered(subjects, subject, subject->faults - (subject->fatal != NULL));
-		if (!subject->fatal)
+		if (!subject->fatal ||
+		    (subject->fatal->relayed && !subject->fatal->fault.abort_message))
 			return;
 		crash = &direct;
 	}
-	prepare_draft(subjects, subject, crash);
+	draft_prepare(subjects, subject, crash);
 	crash->draft.snapshot->outcome = ending.signal ? OUTCOME_KILLED : OUTCOME_EXITED;
 	if (crash->fault->kind == SIGHTED_HANDLED) {
 		const struct sighting *fatal = subject->fatal;
@@ -187,6 +159,7 @@ static void conclude(struct subjects *subjects, struct subject *subject, struct 
 					 (fatal && fatal->thread.tid == crash->fault->thread.tid &&
 					  fatal->fault.code > SI_USER &&
 					  !handler_fixed_nothing(crash->fault, fatal));
+		ending.handler_loops = crash->draft.snapshot->ending.handler_loops;
 		crash->draft.snapshot->ending = ending;
 	}
 	report(subjects, subject, crash, thread_count);
@@ -226,7 +199,7 @@ void crash_on_sighting(struct subjects *subjects, struct subject *subject,
 	} else if (sighting->kind == SIGHTED_FATAL) {
 		subject->fatal = TAKE(owned);
 		subject->conclude_ns = monotonic_ns() + WITNESS_WAIT_NS;
-	} else {
+	} else if (!hang_note_repeat(subject, sighting)) {
 		add_candidate(subjects, subject, TAKE(owned));
 	}
 	/* No need to wait for the exit: freeing a large process's memory takes far longer. */
@@ -241,57 +214,19 @@ void crash_on_departure(struct subjects *subjects, struct subject *subject, enum
 		.time_ns = time_ns,
 		.signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0,
 		.exit_status = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
+		.by_exec = how == DEPARTED_BY_EXEC,
 	};
 
 	if (!subject->concluded && subject->fatal)
 		conclude_fatal(subjects, subject);
-	else if (!subject->concluded && how == DEPARTED_BY_EXIT)
+	else if (!subject->concluded && how != DEPARTED_UNSEEN)
 		conclude(subjects, subject, ending);
 	while (subject->candidates.count)
 		drop_candidate(subject, subject->candidates.count - 1);
 	vec_free(&subject->candidates);
+	vec_free(&subject->passed_pcs);
 	sighting_free(TAKE(subject->fatal));
 	sighting_vec_free(&subject->witnesses);
-}
-
-static void report_hang(struct subjects *subjects, struct subject *subject,
-			struct candidate *candidate)
-{
-	sighting_vec threads = { 0 };
-
-	candidate->reported_hung = true;
-	candidate->check_ns = UINT64_MAX;
-	/* One incident for a process, however many of its threads follow the first into the
-	 * handler. */
-	vec_for_each(other, &subject->candidates)
-		if (other != candidate && other->reported_hung)
-			return;
-	prepare_draft(subjects, subject, candidate);
-	capture_sample(subjects->capture, subject->process, 0, &threads);
-	draft_add_threads(&candidate->draft, &threads);
-	sighting_vec_free(&threads);
-	candidate->draft.snapshot->outcome = OUTCOME_HUNG;
-	violations_explain(subjects, subject, candidate->fault);
-	draft_submit(subjects, &candidate->draft);
-}
-
-/* Returns false once the thread has recovered. */
-static bool check_for_hang(struct subjects *subjects, struct subject *subject,
-			   struct candidate *candidate, uint64_t now_ns)
-{
-	sighting_vec samples = { 0 };
-	bool hung = candidate->fault->kind == SIGHTED_HANDLED &&
-		    !capture_sample(subjects->capture, subject->process,
-				    candidate->fault->thread.tid, &samples) &&
-		    in_handler(subjects, subject, candidate->fault, samples.items[0]);
-
-	sighting_vec_free(&samples);
-	candidate->check_ns = now_ns + HANG_RECHECK_NS;
-	/* Twice, with the rings drained between: it could be in the handler for a newer fault. */
-	if (hung && candidate->seen_in_handler)
-		report_hang(subjects, subject, candidate);
-	candidate->seen_in_handler |= hung;
-	return hung || ++candidate->checks < HANG_CHECKS;
 }
 
 uint64_t crash_work(struct subjects *subjects, struct subject *subject, uint64_t now_ns)
@@ -311,7 +246,7 @@ uint64_t crash_work(struct subjects *subjects, struct subject *subject, uint64_t
 		struct candidate *candidate = &subject->candidates.items[i];
 
 		if (now_ns >= candidate->check_ns &&
-		    !check_for_hang(subjects, subject, candidate, now_ns)) {
+		    !hang_check(subjects, subject, candidate, now_ns)) {
 			recover(subjects, subject, i);
 			continue;
 		}

@@ -2,7 +2,7 @@
  * From a process's faults to at most one incident.
  *
  * A fault that a handler takes is a candidate. It is the crash if its thread is still in that
- * handler when the process ends, however that comes about, or once the hang timeout has passed.
+ * handler when the process ends, however that comes about, or never gets past it (hang.h).
  * Otherwise the program recovered, and the fault is only counted.
  */
 #pragma once

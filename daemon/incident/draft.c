@@ -83,6 +83,17 @@ void draft_note_missing(struct draft *draft, uint64_t count)
 		(struct gap){ GAP_CAPTURE, NO_INDEX, time_ns, time_ns, count };
 }
 
+void draft_prepare(struct subjects *subjects, struct subject *subject, struct candidate *candidate)
+{
+	if (candidate->draft.snapshot)
+		return;
+	candidate->draft = draft_new(subjects, OUTCOME_KILLED, candidate->fault->time_ns);
+	draft_set_fault(&candidate->draft, candidate->fault);
+	draft_fill(subjects, subject, &candidate->draft);
+	if (candidate->fault->incomplete)
+		draft_note_missing(&candidate->draft, 0);
+}
+
 void draft_submit(struct subjects *subjects, struct draft *draft)
 {
 	struct error error;

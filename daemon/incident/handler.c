@@ -1,9 +1,12 @@
 #include "daemon/incident/handler.h"
 
+#include <signal.h>
 #include <string.h>
 
 /* The kernel's frame for a signal is at least this large on both processors. */
 #define SIGNAL_FRAME_BYTES 1024
+/* Enough for the callers' loop counters, and short of the thread's own changing variables. */
+#define COMPARED_STACK_BYTES 1024
 
 static uint64_t sp_of(const struct sighting *sighting)
 {
@@ -41,14 +44,19 @@ static bool looks_running(const struct sighting *fault, const struct sighting *n
 	       (blocked || (fault->handler_can_nest && !fault->routine));
 }
 
-bool handler_is_running(const struct sighting *fault, const struct sighting *now,
-			const struct frame *frames, size_t frame_count, bool complete)
+static bool is_the_fault(const struct frame *frame, const struct sighting *fault)
+{
+	return frame->interrupted && frame->pc == fault->thread.regs.pc &&
+	       frame->sp == sp_of(fault);
+}
+
+static bool frames_show_handler(const struct sighting *fault, const struct sighting *now,
+				const struct frame *frames, size_t frame_count, bool complete)
 {
 	uint64_t understood_to = sp_of(now);
 
 	for (size_t i = 1; i < frame_count; i++) {
-		if (frames[i].interrupted && frames[i].pc == fault->thread.regs.pc &&
-		    frames[i].sp == sp_of(fault))
+		if (is_the_fault(&frames[i], fault))
 			return true;
 		/* A dead signal frame can linger in the unused part of a live one. */
 		if (frames[i].guessed)
@@ -63,6 +71,32 @@ bool handler_is_running(const struct sighting *fault, const struct sighting *now
 	return !would_show_signal_frame(fault, now) && looks_running(fault, now);
 }
 
+bool handler_is_running(struct capture *capture, struct process *process,
+			const struct sighting *fault, const struct sighting *now)
+{
+	struct frame frames[STACK_MAX_FRAMES];
+	bool complete = false;
+
+	/* What most recovered faults look like, and it needs no unwinding. */
+	if (!now->on_signal_stack && !fault->on_signal_stack && sp_of(now) >= sp_of(fault))
+		return false;
+
+	size_t count = capture_unwind(capture, process, &now->thread, frames, &complete);
+
+	return frames_show_handler(fault, now, frames, count, complete);
+}
+
+bool handler_is_returning(struct capture *capture, struct process *process,
+			  const struct sighting *fault, const struct sighting *now)
+{
+	struct frame frames[STACK_MAX_FRAMES];
+	bool complete = false;
+
+	/* Only the trampoline that calls sigreturn is left above the interrupted frame. */
+	return capture_unwind(capture, process, &now->thread, frames, &complete) > 1 &&
+	       is_the_fault(&frames[1], fault);
+}
+
 bool handler_fixed_nothing(const struct sighting *fault, const struct sighting *now)
 {
 	const struct regs *before = &fault->thread.regs;
@@ -70,4 +104,16 @@ bool handler_fixed_nothing(const struct sighting *fault, const struct sighting *
 
 	return before->pc == after->pc &&
 	       memcmp(before->value, after->value, sizeof(before->value)) == 0;
+}
+
+bool handler_fault_recurs(const struct sighting *fault, const struct sighting *next)
+{
+	const struct memory *before = &fault->thread.stack;
+	const struct memory *after = &next->thread.stack;
+	size_t size = before->size < after->size ? before->size : after->size;
+
+	size = size < COMPARED_STACK_BYTES ? size : COMPARED_STACK_BYTES;
+	return fault->fault.signal == next->fault.signal && fault->fault.code > SI_USER &&
+	       fault->fault.address == next->fault.address && handler_fixed_nothing(fault, next) &&
+	       (!size || memcmp(before->bytes, after->bytes, size) == 0);
 }

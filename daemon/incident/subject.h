@@ -14,11 +14,13 @@ struct draft {
 /* A fault that a handler took. It may yet turn out to be the crash. */
 struct candidate {
 	struct sighting *fault;
-	struct draft draft;   /* as of the fault, before the handler could change the history */
-	bool seen_in_handler; /* after the hang timeout */
+	struct draft draft; /* as of the fault, before the handler could change the history */
 	bool reported_hung;
-	bool refaulted; /* its handler has faulted in turn */
+	bool refaulted;		     /* its handler has faulted in turn */
+	uint64_t repeating_since_ns; /* 0, unless the fault has recurred in the very same state */
+	bool seen_returning;
 	unsigned int checks;
+	unsigned int misses; /* the checks that found the thread elsewhere */
 	uint64_t check_ns;
 };
 
@@ -38,6 +40,7 @@ struct subject {
 	struct history *history;
 
 	VEC(struct candidate) candidates; /* oldest first */
+	VEC(uint64_t) passed_pcs; /* where a fault recurred although the thread was not stuck */
 	struct sighting *fatal;
 	sighting_vec witnesses; /* threads as the process took them down */
 	uint64_t conclude_ns;	/* stop waiting for more of them */

@@ -93,6 +93,8 @@ struct ending {
 	int32_t signal;	  /* 0: it exited */
 	int32_t exit_status;
 	bool handler_faulted;
+	bool handler_loops; /* it returns with nothing fixed, and the fault recurs */
+	bool by_exec;	    /* the handler ran another program, so there is no exit status */
 };
 
 struct coverage {

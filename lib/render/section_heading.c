@@ -49,6 +49,10 @@ static void print_handler(struct pen *pen, const json_t *report, const json_t *h
 	pen_write(pen, INK_PLAIN, "; the program's handler ");
 	if (field_is(handler, "ended", "hung"))
 		pen_write(pen, INK_PLAIN, "had still not returned");
+	else if (field_is(handler, "ended", "looped"))
+		pen_write(pen, INK_PLAIN, "was still returning to the same fault");
+	else if (field_is(handler, "ended", "exec"))
+		pen_write(pen, INK_PLAIN, "called exec");
 	else if (field_is(handler, "ended", "faulted"))
 		pen_write(pen, INK_PLAIN, "itself crashed with %s", signal);
 	else if (field_is(handler, "ended", "raised"))
@@ -61,7 +65,8 @@ static void print_handler(struct pen *pen, const json_t *report, const json_t *h
 		pen_write(pen, INK_PLAIN, "ended the process");
 	if (fault_ns && end_ns > fault_ns)
 		pen_write(pen, INK_PLAIN, " %s later", words_duration(end_ns - fault_ns).text);
-	if (field_is(handler, "ended", "hung") && !field_is(report, "outcome", "hung"))
+	if ((field_is(handler, "ended", "hung") || field_is(handler, "ended", "looped")) &&
+	    !field_is(report, "outcome", "hung"))
 		pen_write(pen, INK_PLAIN, ", when the process ended");
 }
 

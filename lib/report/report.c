@@ -79,17 +79,20 @@ static json_t *write_handler(const struct writer *writer)
 {
 	const struct ending *ending = &writer->snapshot->ending;
 	const char *ended = ending->signal ? "raised" : "exited";
+	bool exited = ending->time_ns && !ending->signal && !ending->by_exec;
 
 	if (!writer->snapshot->fault.handled)
 		return json_null();
 	if (ending->handler_faulted)
 		ended = "faulted";
+	else if (ending->by_exec)
+		ended = "exec";
+	else if (ending->handler_loops)
+		ended = "looped";
 	else if (!ending->time_ns)
 		ended = "hung";
 	return json_pack("{ss so so so}", "ended", ended, "signal", write_signal(ending->signal),
-			 "exit_status",
-			 ending->time_ns && !ending->signal ? json_integer(ending->exit_status)
-							    : json_null(),
+			 "exit_status", exited ? json_integer(ending->exit_status) : json_null(),
 			 "time", write_time(writer, ending->time_ns));
 }
 

@@ -283,7 +283,9 @@ STRUCT(static, ending,
 	PLAIN(time_ns),
 	PLAIN(signal),
 	PLAIN(exit_status),
-	PLAIN(handler_faulted));
+	PLAIN(handler_faulted),
+	PLAIN(handler_loops),
+	PLAIN(by_exec));
 #undef OWNER
 
 #define OWNER struct coverage

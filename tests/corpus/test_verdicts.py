@@ -7,6 +7,7 @@ the function that ended the first suspect's life; for any other crash it is wher
 import os
 import signal
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -83,6 +84,7 @@ CASES = [
 
     Case("handler_raises_again", STALE, "retire_session"),
     Case("handler_exits", STALE, "retire_session", "jemalloc", outcome="exited"),
+    Case("handler_loops_then_exits", STALE, "retire_session", outcome="exited"),
     Case("handler_aborts", STALE, "retire_session"),
     Case("handler_faults", STALE, "retire_session", "tcmalloc"),
     Case("handler_uses_the_library", STALE, "retire_session"),
@@ -186,18 +188,55 @@ def test_the_table_covers_every_verdict():
     assert 3 * sum(verdict in OTHER_VERDICTS for verdict in programs.values()) >= len(programs)
 
 
-def test_a_handler_that_hangs_is_one_incident_until_it_dies(db, corpus, cgroup):
-    case = Case("handler_hangs", STALE, "retire_session", outcome="hung")
+@pytest.mark.parametrize("program, ended", [("handler_hangs", "hung"), ("handler_loops", "looped"),
+                                            ("handler_loops_on_its_own_stack", "looped")])
+def test_a_handler_that_hangs_is_one_incident_until_it_dies(db, corpus, cgroup, program, ended):
+    case = Case(program, STALE, "retire_session", outcome="hung")
     observer = cgroup.spawn(OBSCTL, "run", "--db", db.path, "--rules", corpus.pack,
                             "--hang-timeout", "200ms", "--", *corpus.command(case.program),
                             stderr=subprocess.DEVNULL)
     [incident] = wait_for(lambda: db.path.exists() and db.incidents(), "the hang")
     check(corpus, case, incident)
+    assert incident["handler"]["ended"] == ended
     os.kill(incident["pid"], signal.SIGKILL)
     assert observer.wait(PATIENCE) == 128 + signal.SIGKILL
     [later] = db.incidents()
     assert later["id"] == incident["id"]
     check(corpus, case._replace(outcome="killed"), later)
+
+
+@pytest.mark.parametrize("program", ["one_page_tracked_for_seconds",
+                                     "one_fault_jumped_out_of_for_seconds"])
+def test_recovering_from_one_fault_again_and_again_is_no_hang(db, corpus, program):
+    result = db.run(*corpus.command(program), flags=["--hang-timeout", "200ms"])
+    assert (result.returncode, db.incidents()) == (128 + signal.SIGALRM, [])
+
+
+def test_a_handler_that_restarts_the_program(db, corpus):
+    if b"btf_trace_sched_prepare_exec" not in Path("/sys/kernel/btf/vmlinux").read_bytes():
+        pytest.skip("before Linux 6.10 no tracepoint shows the stack that an exec was called on")
+    incident = db.crash(*corpus.command("handler_execs"), rules=[corpus.pack])
+    check(corpus, Case("handler_execs", STALE, "retire_session", outcome="exited"), incident)
+    assert (incident["handler"]["ended"], incident["handler"]["exit_status"]) == ("exec", None)
+
+
+def test_an_exec_after_a_recovered_fault_is_no_crash(db, corpus):
+    result = db.run(*corpus.command("exec_after_a_recovered_fault"))
+    assert (result.returncode, db.incidents()) == (0, [])
+
+
+@pytest.mark.parametrize("program", ["run_after_free", "failed_assertion"])
+@pytest.mark.parametrize("wrapper", ["timeout 60", "unshare --fork", "timeout 60 unshare --fork"])
+def test_a_wrapper_that_passes_the_signal_on_has_not_crashed(db, corpus, wrapper, program):
+    result = db.run(*wrapper.split(), *corpus.command(program))
+    [incident] = db.incidents()
+    assert incident["comm"] == "corpus"
+    assert result.returncode == 128 + signal.Signals[incident["signal"]]
+
+
+def test_a_parent_that_aborts_after_its_child_has_crashed_too(db, corpus):
+    db.run(*corpus.command("abort_after_a_child_aborts"))
+    assert len({incident["pid"] for incident in db.incidents()}) == 2
 
 
 def test_signatures_group_one_bug_and_part_different_ones(db, corpus):

@@ -4,6 +4,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -47,6 +48,24 @@ static void never_return(int number)
 		pause();
 }
 
+static void fix_nothing(int number)
+{
+	sink = number;
+}
+
+static void leave_in_the_end(int number)
+{
+	static int times;
+
+	if (++times == 1000)
+		leave(number);
+}
+
+static void restart(int number)
+{
+	execlp("true", "true", NULL);
+}
+
 /* The bug report that Redis prints calls into the library too. */
 static void report_and_raise(int number)
 {
@@ -79,6 +98,26 @@ PROGRAM(handler_hangs)
 	crash_with_handler(never_return, 0);
 }
 
+PROGRAM(handler_loops)
+{
+	crash_with_handler(fix_nothing, 0);
+}
+
+PROGRAM(handler_loops_on_its_own_stack)
+{
+	crash_with_handler(fix_nothing, SA_ONSTACK | SA_NODEFER);
+}
+
+PROGRAM(handler_loops_then_exits)
+{
+	crash_with_handler(leave_in_the_end, 0);
+}
+
+PROGRAM(handler_execs)
+{
+	crash_with_handler(restart, 0);
+}
+
 PROGRAM(handler_uses_the_library)
 {
 	crash_with_handler(report_and_raise, 0);
@@ -98,6 +137,41 @@ PROGRAM(crash_after_recovered_faults)
 		if (!sigsetjmp(recovery, 1))
 			sink = *nowhere;
 	crash_with_handler(SIG_DFL, 0);
+}
+
+PROGRAM(exec_after_a_recovered_fault)
+{
+	signal(SIGSEGV, recover);
+	if (!sigsetjmp(recovery, 1))
+		sink = *nowhere;
+	restart(0);
+}
+
+static char *tracked_page;
+
+static void unprotect(int number)
+{
+	mprotect(tracked_page, 1, PROT_READ | PROT_WRITE);
+}
+
+/* As a collector tracks writes. No register and nothing on the stack counts the rounds. */
+PROGRAM(one_page_tracked_for_seconds)
+{
+	tracked_page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	signal(SIGSEGV, unprotect);
+	alarm(3);
+	for (;;) {
+		mprotect(tracked_page, 1, PROT_READ);
+		*(volatile char *)tracked_page = 1;
+	}
+}
+
+PROGRAM(one_fault_jumped_out_of_for_seconds)
+{
+	signal(SIGSEGV, recover);
+	alarm(3);
+	sigsetjmp(recovery, 1);
+	sink = *nowhere;
 }
 
 static void in_child(void (*function)(struct session *), struct session *session)
@@ -125,6 +199,17 @@ static void retire_and_serve(struct session *session)
 static void read_nowhere(struct session *session)
 {
 	sink = session_read(session, nowhere);
+}
+
+static void give_up_on(struct session *session)
+{
+	abort();
+}
+
+PROGRAM(abort_after_a_child_aborts)
+{
+	in_child(give_up_on, NULL);
+	abort();
 }
 
 PROGRAM(freed_before_fork)
