@@ -9,7 +9,8 @@
 
 #define FAULT_STACK_BYTES (256 << 10)
 #define THREAD_STACK_BYTES (32 << 10)
-#define PEEK_BYTES 256
+#define PEEK_BYTES 320
+#define PEEK_BEFORE_BYTES 64 /* a cursor has often moved on from what it read */
 #define PEEK_STACK_WORDS 96
 #define PEEK_CODE_BYTES 160
 #define PEEK_RETURN_WORDS 16
@@ -117,13 +118,14 @@ static __always_inline bool touches_environment(__u64 address)
 {
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 
-	return address + PEEK_BYTES > mm->env_start && address < mm->env_end;
+	return address + PEEK_BYTES > mm->env_start && address < mm->env_end + PEEK_BEFORE_BYTES;
 }
 
 /* What a word points at, if it looks like a pointer to anything but this stack. */
 __noinline int dump_peek(struct dump *dump, __u64 word)
 {
 	__u64 address = word & POINTER_MASK & ~7ULL;
+	__u64 into_page = address & (SMALL_PAGE - 1);
 
 	if (!dump || address < 16 * SMALL_PAGE || address >> USER_ADDRESS_BITS ||
 	    (address >= dump->sp && address < dump->stack_top) || touches_environment(address) ||
@@ -134,11 +136,15 @@ __noinline int dump_peek(struct dump *dump, __u64 word)
 
 	if (!part)
 		return 0;
+	address -= into_page < PEEK_BEFORE_BYTES ? into_page : PEEK_BEFORE_BYTES;
 	part->address = address;
 	part->size = PEEK_BYTES;
 	if (bpf_probe_read_user(part + 1, PEEK_BYTES, (void *)address)) {
-		__u64 to_page_end = -address & (PEEK_BYTES - 1);
+		__u64 to_page_end = -address & (SMALL_PAGE - 1);
 
+		asm volatile("" : "+r"(to_page_end));
+		if (to_page_end > PEEK_BYTES)
+			to_page_end = 0;
 		part->size = to_page_end;
 		bpf_probe_read_user(part + 1, to_page_end, (void *)address);
 	}

@@ -5,10 +5,12 @@ everywhere: true
 files: ["libc.so*", "libc-[0-9]*.so", "ld-musl-*.so*"]   # musl's loader is its C library
 abort_message: __abort_msg
 
-# A crash in one of these shows that the heap is corrupt, not who corrupted it.
+# A crash in one of these shows that the heap is corrupt, not who corrupted it. What one returns is
+# new memory, whatever lived there before.
 allocators: [
   malloc, calloc, realloc, reallocarray, free, cfree, free_sized, memalign, posix_memalign,
   aligned_alloc, valloc, pvalloc, "operator new*", "operator delete*", "_Zn[wa]m*", "_Zd[la]Pv*",
+  mmap, mmap64,
   # glibc
   "__libc_malloc*", "__libc_calloc*", __libc_realloc, __libc_free, __libc_memalign,
   "__GI___libc_*alloc", __GI___libc_free, "_int_malloc", "_int_free*", _int_realloc, _int_memalign,

@@ -147,11 +147,42 @@ static bool is_missed_call(const struct inquiry *inquiry, const struct clue *clu
 	return probe->type == type && probe->kind == EVENT_USE;
 }
 
+static bool is_faulting_pointer(const struct clue *clue)
+{
+	return clue->source == CLUE_OPERAND && clue->certain && !clue->loads;
+}
+
+static bool pointer_was_fresh(const struct inquiry *inquiry, uint32_t index)
+{
+	vec_for_each(clue, &inquiry->evidence->clues)
+		if (is_faulting_pointer(clue) && is_fresh_block(inquiry, clue, index))
+			return true;
+	return false;
+}
+
+/* Only upwards: a pointer to the end of a destroyed object may be the start of a live one. */
+static bool pointer_ran_over(const struct inquiry *inquiry, uint32_t index)
+{
+	uint64_t start = object_at(inquiry, index)->pointer;
+
+	for (uint32_t i = 0; i < inquiry->record->objects.count; i++) {
+		const struct object *below = object_at(inquiry, i);
+
+		if (destroy_of(inquiry, i) || !below->size || below->pointer + below->size > start)
+			continue;
+		vec_for_each(clue, &inquiry->evidence->clues)
+			if (is_faulting_pointer(clue) && clue->value - below->pointer < below->size)
+				return true;
+	}
+	return false;
+}
+
 static const char *find_doubt(const struct inquiry *inquiry, const struct clue *clue,
 			      uint32_t index, const index_vec *matches)
 {
 	const struct object *object = object_at(inquiry, index);
 	const struct event *destroy = destroy_of(inquiry, index);
+	bool is_access = clue->source <= CLUE_OPERAND && !clue->loads;
 
 	if (was_taken_over(inquiry, index, matches))
 		return "a newer object has taken its address";
@@ -159,8 +190,11 @@ static const char *find_doubt(const struct inquiry *inquiry, const struct clue *
 		return "the access was outside it";
 	if (destroy && is_on_a_stack(inquiry, object->pointer))
 		return "it lay on a stack, whose memory is reused all the time";
-	if (destroy && is_fresh_block(inquiry, clue, index))
+	if (destroy && (is_fresh_block(inquiry, clue, index) ||
+			(is_access && pointer_was_fresh(inquiry, index))))
 		return "the pointer came from a new allocation at the same address";
+	if (destroy && is_access && pointer_ran_over(inquiry, index))
+		return "the access ran over the end of a live object";
 	if (destroy && may_precede_destroy(inquiry, clue, destroy))
 		return "the value may have been read from it before the destroy";
 	return NULL;

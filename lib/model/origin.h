@@ -7,7 +7,7 @@
 #include "lib/model/vec.h"
 
 enum origin_kind {
-	ORIGIN_REGISTER,   /* `reg` still holds it at the instruction asked about */
+	ORIGIN_REGISTER,   /* it is `reg` + `slot_offset` at the instruction asked about */
 	ORIGIN_STACK_SLOT, /* the word at `reg` + `slot_offset` still holds it there */
 	ORIGIN_ADDRESS,	   /* it is `address`, a constant in the file */
 	ORIGIN_GLOBAL,	   /* it was read from the variable at `address` in the file */

@@ -8,6 +8,8 @@
 /* Each question analyses a whole function, and a chain can fork at every frame. */
 #define OPERAND_QUESTIONS 24
 #define ARGUMENT_QUESTIONS 5
+#define OPERAND_ACCESSORS 32
+#define ARGUMENT_ACCESSORS 4
 #define SHORT_LOOP_BYTES 32
 /* How far from its pointer a string function reads in one step. */
 #define VECTOR_REACH_BYTES 512
@@ -29,7 +31,7 @@ static void trace_wild_call(struct trace *trace, struct clue clue)
 	uint64_t pc;
 	struct elf_file *file = trace_ask_about_frame(trace, caller, &pc);
 	struct regs regs = trace->gathering->regs[0];
-	struct scope scope = { 1, caller->site.module, &regs, false };
+	struct scope scope = { .frame = 1, .module = caller->site.module, .regs = &regs };
 	origin_vec origins = { 0 };
 
 	if (!file)
@@ -93,12 +95,16 @@ void trace_operand(struct gathering *gathering)
 {
 	struct evidence *evidence = gathering->evidence;
 	const struct fault *fault = &gathering->snapshot->fault;
-	struct trace trace = { gathering, &evidence->threads.items[evidence->focus],
-			       OPERAND_QUESTIONS, evidence->clues.count, 0 };
+	struct trace trace = { gathering,
+			       &evidence->threads.items[evidence->focus],
+			       OPERAND_QUESTIONS,
+			       OPERAND_ACCESSORS,
+			       evidence->clues.count,
+			       0 };
 	const struct evidence_frame *frame = trace.thread->frames.items;
 	uint64_t pc;
 	struct elf_file *file = trace_ask_about_frame(&trace, frame, &pc);
-	struct scope scope = { 0, frame->site.module, &gathering->regs[0], false };
+	struct scope scope = { .module = frame->site.module, .regs = &gathering->regs[0] };
 	struct clue clue = { .source = CLUE_OPERAND, .certain = true };
 	origin_vec origins = { 0 };
 
@@ -120,8 +126,12 @@ void trace_operand(struct gathering *gathering)
 void trace_argument(struct gathering *gathering, uint32_t frame, uint8_t argument)
 {
 	struct evidence *evidence = gathering->evidence;
-	struct trace trace = { gathering, &evidence->threads.items[evidence->focus],
-			       ARGUMENT_QUESTIONS, evidence->clues.count, 0 };
+	struct trace trace = { gathering,
+			       &evidence->threads.items[evidence->focus],
+			       ARGUMENT_QUESTIONS,
+			       ARGUMENT_ACCESSORS,
+			       evidence->clues.count,
+			       0 };
 	struct clue clue = {
 		.source = CLUE_ARGUMENT, .frame = frame, .argument = argument, .certain = true
 	};

@@ -35,7 +35,9 @@ static bool contradicts_callee(const struct trace *trace, const struct scope *sc
 void trace_ask_caller(struct trace *trace, uint32_t frame, uint8_t reg, const struct clue *inner)
 {
 	const struct evidence_frame *caller = &trace->thread->frames.items[frame];
-	struct scope scope = { frame, caller->site.module, &trace->gathering->regs[frame], false };
+	struct scope scope = { .frame = frame,
+			       .module = caller->site.module,
+			       .regs = &trace->gathering->regs[frame] };
 	origin_vec origins = { 0 };
 	uint64_t pc;
 	struct elf_file *file = trace_ask_about_frame(trace, caller, &pc);
@@ -57,7 +59,9 @@ static bool read_jumps(struct trace *trace, uint32_t frame, struct scope *scope,
 	const struct evidence_frame *caller = &trace->thread->frames.items[frame];
 	struct code_target target;
 
-	*scope = (struct scope){ frame - 1, caller->site.module, NULL, true };
+	*scope = (struct scope){ .frame = frame - 1,
+				 .module = caller->site.module,
+				 .left_no_frame = true };
 	if (!reach_call_target(map, caller, &target))
 		return false;
 	if (!target.address) {

@@ -41,7 +41,8 @@ struct clue trace_extend(const struct clue *inner, const struct origin *origin,
 
 	if (clue.source == CLUE_OPERAND)
 		clue.frame = scope->frame;
-	clue.reg = origin->kind == ORIGIN_REGISTER ? origin->reg : NO_REGISTER;
+	clue.reg =
+		origin->kind == ORIGIN_REGISTER && !origin->slot_offset ? origin->reg : NO_REGISTER;
 	clue.certain &= origin->certain;
 	if (!origin->loads) {
 		clue.offset = (int64_t)((uint64_t)clue.offset + (uint64_t)origin->offset);
@@ -58,6 +59,9 @@ struct clue trace_extend(const struct clue *inner, const struct origin *origin,
 		origin->across_call || (inner->load_pc && inner->load_frame == scope->frame);
 
 	clue.load_pc = across_call && !scope->left_no_frame ? bias + origin->load_address : 0;
+	/* What an accessor loaded was loaded at the call, as far as its caller can tell. */
+	for (; scope->caller; scope = scope->caller)
+		clue.load_pc = scope->caller->left_no_frame ? 0 : scope->return_address - 1;
 	return clue;
 }
 
@@ -97,9 +101,8 @@ bool trace_value_of(const struct trace *trace, const struct scope *scope,
 	if ((origin->kind != ORIGIN_REGISTER && origin->kind != ORIGIN_STACK_SLOT) ||
 	    !scope->regs || !regs_has(scope->regs, origin->reg))
 		return false;
-	*value = scope->regs->value[origin->reg];
-	return origin->kind == ORIGIN_REGISTER ||
-	       snapshot_read_word(snapshot, *value + (uint64_t)origin->slot_offset, value);
+	*value = scope->regs->value[origin->reg] + (uint64_t)origin->slot_offset;
+	return origin->kind == ORIGIN_REGISTER || snapshot_read_word(snapshot, *value, value);
 }
 
 struct elf_file *trace_ask_about(struct trace *trace, uint32_t module, uint64_t address)
@@ -172,7 +175,9 @@ void trace_follow(struct trace *trace, const struct scope *scope, const struct c
 		struct clue clue = trace_extend(inner, origin, scope, bias);
 
 		note_first_argument(trace, scope, origins, origin);
-		if (origin->kind == ORIGIN_ARGUMENT)
+		if (origin->kind == ORIGIN_ARGUMENT && scope->caller)
+			trace_follow_accessor_argument(trace, scope, origin->reg, &clue);
+		else if (origin->kind == ORIGIN_ARGUMENT)
 			trace_follow_argument(trace, scope, origin->reg, &clue);
 		else if (origin->kind == ORIGIN_RESULT)
 			trace_follow_result(trace, scope, &clue, bias + origin->address);

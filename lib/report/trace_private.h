@@ -7,6 +7,7 @@ struct trace {
 	struct gathering *gathering;
 	struct thread_evidence *thread;
 	unsigned int questions_left;
+	unsigned int accessors_left; /* that it may look into, besides */
 	size_t first_clue;	     /* of those that this trace has added */
 	unsigned int indirect_calls; /* that it has gone back through */
 };
@@ -17,11 +18,16 @@ struct scope {
 	uint32_t module;
 	const struct regs *regs; /* NULL if it has jumped away, and only its arguments are known */
 	bool left_no_frame;	 /* it was called by `frame` + 1, and jumped to `frame` */
+	/* For an accessor, which has returned: who called it, and from where. */
+	const struct scope *caller;
+	uint64_t return_address;
 };
 
 /* trace_result.c */
 void trace_follow_result(struct trace *trace, const struct scope *scope, const struct clue *link,
 			 uint64_t return_address);
+void trace_follow_accessor_argument(struct trace *trace, const struct scope *accessor, uint8_t reg,
+				    const struct clue *link);
 
 /* trace_callers.c */
 void trace_ask_caller(struct trace *trace, uint32_t frame, uint8_t reg, const struct clue *inner);

@@ -23,13 +23,11 @@ static const struct event *latest_call_returning_to(const struct trace *trace, u
 }
 
 /* A getter on a dead object returns rubbish, and an earlier result may have died with it. */
-static void add_getter(struct trace *trace, struct clue clue, uint64_t return_address)
+static void add_getter(struct trace *trace, struct clue clue, const struct event *event)
 {
 	const struct snapshot *snapshot = trace->gathering->snapshot;
-	const struct event *event = latest_call_returning_to(trace, return_address);
 
-	if (!event || event->object == NO_INDEX ||
-	    snapshot->record.catalog.probes.items[event->probe].kind != EVENT_USE ||
+	if (event->object == NO_INDEX ||
 	    snapshot->record.objects.items[event->object].destroy == NO_INDEX)
 		return;
 	if (!(event->flags & EVENT_STALE) && clue.loads)
@@ -43,50 +41,93 @@ static void add_getter(struct trace *trace, struct clue clue, uint64_t return_ad
 		       event->pointer, true);
 }
 
-/* What a function returns has often been read from its first argument, but need not have been. */
-static void follow_accessor(struct trace *trace, const struct scope *scope, uint64_t return_address)
+static struct elf_file *file_of(const struct trace *trace, const struct scope *scope)
 {
-	struct evidence_frame call = { .frame.pc = return_address, .site.module = scope->module };
-	struct clue inner = { .source = CLUE_OPERAND,
-			      .loads = 1,
-			      .load_frame = scope->frame,
-			      .load_pc = return_address - 1 };
-	origin_vec origins = { 0 };
-	uint64_t pc;
-	struct elf_file *file = trace_ask_about_frame(trace, &call, &pc);
-
-	if (file)
-		origins_of_call_argument(file, pc, trace->gathering->cpu->arg_regs[0], &origins);
-	trace_follow(trace, scope, &inner, &origins);
+	return code_map_file(trace->gathering->map, scope->module)->file;
 }
 
-/* A singleton's accessor returns the same address every time, so its code has the value. */
-static bool follow_singleton(struct trace *trace, const struct scope *scope,
-			     const struct clue *link, uint64_t return_address)
+void trace_follow_accessor_argument(struct trace *trace, const struct scope *accessor, uint8_t reg,
+				    const struct clue *link)
 {
-	struct code_map *map = trace->gathering->map;
-	struct evidence_frame call = { .frame.pc = return_address, .site.module = scope->module };
-	struct scope callee = { .frame = scope->frame, .module = scope->module };
-	struct origin origin = { .kind = ORIGIN_ADDRESS, .certain = true };
-	struct code_target target;
+	const struct frame *frame = &trace->thread->frames.items[accessor->frame].frame;
+	uint64_t bias = code_map_file(trace->gathering->map, accessor->caller->module)->bias;
+	uint64_t call = accessor->return_address - bias;
+	struct scope caller = *accessor->caller;
+	struct code_moment now = { frame->pc - bias, !frame->interrupted };
 	origin_vec origins = { 0 };
 
-	if (!reach_call_target(map, &call, &target))
-		return false;
-	if (!target.address) {
-		callee.module = code_map_find_module(map, scope->module, target.symbol);
-		if (callee.module == NO_INDEX)
-			return false;
-		target.address = code_map_find(map, callee.module, target.symbol)->items[0].address;
+	/* With no frame it has no registers either, and any moment will do. */
+	if (caller.caller || caller.left_no_frame) {
+		now = (struct code_moment){ call, true };
+		caller.regs = NULL;
 	}
+	origins_of_earlier_argument(file_of(trace, &caller), now, call, reg, &origins);
+	trace_follow(trace, &caller, link, &origins);
+}
 
-	struct elf_file *file = trace_ask_about(trace, callee.module, target.address);
+/* What a function returns has often been read from its first argument, but need not have been. */
+static void guess_accessor(struct trace *trace, const struct scope *accessor)
+{
+	struct clue link = { .source = CLUE_OPERAND,
+			     .loads = 1,
+			     .load_frame = accessor->frame,
+			     .load_pc = accessor->return_address - 1 };
 
-	if (!file || code_constant_result(file, target.address, &origin.address))
+	trace_follow_accessor_argument(trace, accessor, trace->gathering->cpu->arg_regs[0], &link);
+}
+
+/* False if the code that was called cannot be found, or does not show what it returns. */
+static bool read_accessor(struct trace *trace, struct scope accessor, struct code_target target,
+			  const struct clue *link)
+{
+	struct code_map *map = trace->gathering->map;
+	origin_vec origins = { 0 };
+
+	if (!target.address) {
+		accessor.module = code_map_find_module(map, accessor.module, target.symbol);
+		if (accessor.module == NO_INDEX)
+			return false;
+		target.address =
+			code_map_find(map, accessor.module, target.symbol)->items[0].address;
+	}
+	if (!code_map_may_read(map, accessor.module, target.address) ||
+	    origins_of_result(file_of(trace, &accessor), target.address, &origins))
 		return false;
-	*vec_push(&origins) = origin;
-	trace_follow(trace, &callee, link, &origins);
-	return true;
+
+	size_t kept = 0;
+
+	/* Its other paths may be a long way from anything that an accessor does. */
+	vec_for_each(origin, &origins)
+		if (origin->certain)
+			origins.items[kept++] = *origin;
+	origins.count = kept;
+	trace_follow(trace, &accessor, link, &origins);
+	vec_free(&origins);
+	return kept;
+}
+
+static void follow_callee(struct trace *trace, const struct scope *scope, const struct clue *link,
+			  uint64_t return_address, const struct code_target *target)
+{
+	const struct event *event = latest_call_returning_to(trace, return_address);
+	const struct catalog *catalog = &trace->gathering->snapshot->record.catalog;
+	bool is_operand = link->source == CLUE_OPERAND && link->certain;
+	struct scope accessor = { .frame = scope->frame,
+				  .module = scope->module,
+				  .caller = scope,
+				  .return_address = return_address };
+
+	if (event && catalog->probes.items[event->probe].kind == EVENT_USE) {
+		if (is_operand)
+			add_getter(trace, *link, event);
+		return;
+	}
+	if (!trace->accessors_left)
+		return;
+	trace->accessors_left--;
+	if (!(target && read_accessor(trace, accessor, *target, link)) && is_operand &&
+	    !link->loads && !event && !scope->caller)
+		guess_accessor(trace, &accessor);
 }
 
 void trace_follow_result(struct trace *trace, const struct scope *scope, const struct clue *link,
@@ -95,18 +136,16 @@ void trace_follow_result(struct trace *trace, const struct scope *scope, const s
 	struct gathering *gathering = trace->gathering;
 	struct evidence_frame call = { .frame.pc = return_address, .site.module = scope->module };
 	struct code_target target;
+	bool direct = reach_call_target(gathering->map, &call, &target);
 
-	if (!reach_call_target(gathering->map, &call, &target) || !target.symbol ||
+	if (!direct || !target.symbol ||
 	    !text_matches_any(&gathering->snapshot->record.catalog.allocators, target.symbol)) {
-		if (follow_singleton(trace, scope, link, return_address) ||
-		    link->source != CLUE_OPERAND || !link->certain)
-			return;
-		if (latest_call_returning_to(trace, return_address))
-			add_getter(trace, *link, return_address);
-		else if (!link->loads)
-			follow_accessor(trace, scope, return_address);
+		follow_callee(trace, scope, link, return_address, direct ? &target : NULL);
 		return;
 	}
+	/* Whatever a callee allocated, it may have gone on to make an object there. */
+	if (scope->caller)
+		return;
 	for (size_t i = trace->first_clue; i < gathering->evidence->clues.count; i++) {
 		struct clue *clue = &gathering->evidence->clues.items[i];
 

@@ -5,6 +5,7 @@
 
 #include "lib/resolve/unwind.h"
 
+#define MAX_LEAF_INSNS 24
 #define STUB_MAX_INSNS 6
 #define NO_RETURN_MAX_BYTES 2048
 
@@ -127,4 +128,21 @@ bool function_starts_at(struct decoder *decoder, uint64_t address)
 	if (elf_file_symbol_at(decoder->file, address, &symbol) == 0 && symbol.address == address)
 		return symbol.is_function && !symbol.is_indirect && !strstr(symbol.name, ".cold");
 	return elf_file_function_at(decoder->file, address, &start, &end) == 0 && start == address;
+}
+
+bool callee_keeps(struct decoder *decoder, const struct insn *call, uint8_t reg)
+{
+	struct callee callee = callee_of(decoder, call);
+	struct insn insn;
+
+	if (call->flow != FLOW_CALL || !callee.address || callee.through_slot)
+		return false;
+	for (int i = 0; i < MAX_LEAF_INSNS; i++, callee.address = insn_end(&insn)) {
+		if (decoder_read(decoder, callee.address, &insn) ||
+		    (insn_writes(&insn) & reg_bit(reg)))
+			return false;
+		if (insn.flow != FLOW_NEXT)
+			return insn.flow == FLOW_RETURN;
+	}
+	return false;
 }

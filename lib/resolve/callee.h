@@ -18,6 +18,9 @@ struct callee callee_of(struct decoder *decoder, const struct insn *insn);
 /* False unless that is known. */
 bool callee_never_returns(struct decoder *decoder, const struct insn *call);
 
+/* Whether the call is to a short, straight function that leaves the register alone. */
+bool callee_keeps(struct decoder *decoder, const struct insn *call, uint8_t reg);
+
 enum frame_state {
 	FRAME_UNKNOWN,
 	FRAME_EMPTY, /* the stack is as the caller left it */

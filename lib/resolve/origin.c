@@ -52,6 +52,7 @@ static int ask(struct elf_file *file, uint64_t address, enum subject subject, ui
 
 	if (question.node == BODY_NOWHERE)
 		return -ENOENT;
+	question.held_at = question.node;
 
 	size_t count = choose_operands(&body->nodes.items[question.node].insn, subject, reg,
 				       &question, operands);
@@ -94,48 +95,43 @@ int origins_of_jump_argument(struct elf_file *file, uint64_t address, uint8_t re
 	return ask(file, address, SUBJECT_JUMP_ARGUMENT, reg, origins);
 }
 
-/* 0 unless the value asked about is certainly one address in the file. */
-static uint64_t constant_value(const struct question *question)
+int origins_of_earlier_argument(struct elf_file *file, struct code_moment now,
+				uint64_t return_address, uint8_t reg, origin_vec *origins)
 {
-	origin_vec origins = { 0 };
-	uint64_t address = 0;
+	struct question question = { .operand = operand_at(reg, 0), .after_call = now.in_call };
 
-	trace_origins(question, &origins);
-	vec_for_each(origin, &origins)
-		if (origin->kind == ORIGIN_ADDRESS && origin->certain && !origin->loads &&
-		    !origin->indexed)
-			address = origin->address + (uint64_t)origin->offset;
-	vec_free(&origins);
-	return address;
+	if (body_cache_get(file, now.address - now.in_call, &question.body, &question.values))
+		return -ENOENT;
+	question.node = body_find_call(question.body, return_address);
+	question.held_at = now.in_call ? body_find_call(question.body, now.address)
+				       : body_find(question.body, now.address);
+	if (question.node == BODY_NOWHERE || question.held_at == BODY_NOWHERE)
+		return -ENOENT;
+	trace_origins(&question, origins);
+	return 0;
 }
 
-int code_constant_result(struct elf_file *file, uint64_t function, uint64_t *address)
+int origins_of_result(struct elf_file *file, uint64_t function, origin_vec *origins)
 {
 	struct question question = {
 		.operand = operand_at(cpu_describe(elf_file_cpu(file))->result_regs[0], 0),
+		.held_at = BODY_NOWHERE,
 	};
-	uint64_t agreed = 0;
-	size_t returns = 0;
+	uint32_t returns[MAX_ACCESSOR_RETURNS];
+	size_t count = 0;
 
 	if (body_cache_get(file, function, &question.body, &question.values) ||
 	    question.body->irregular)
 		return -ENOENT;
-	for (; question.node < question.body->nodes.count; question.node++) {
-		const struct node *node = &question.body->nodes.items[question.node];
+	for (uint32_t at = 0; at < question.body->nodes.count; at++) {
+		const struct node *node = &question.body->nodes.items[at];
+		bool is_return = node->insn.flow == FLOW_RETURN;
 
-		if (node_may_leave(node))
+		if (node_may_leave(node) || (is_return && count == MAX_ACCESSOR_RETURNS))
 			return -ENOENT;
-		if (node->insn.flow != FLOW_RETURN)
-			continue;
-
-		uint64_t value = ++returns <= MAX_ACCESSOR_RETURNS ? constant_value(&question) : 0;
-
-		if (!value || (agreed && value != agreed))
-			return -ENOENT;
-		agreed = value;
+		if (is_return)
+			returns[count++] = at;
 	}
-	if (!agreed)
-		return -ENOENT;
-	*address = agreed;
+	trace_origins_at_each(question, returns, count, origins);
 	return 0;
 }

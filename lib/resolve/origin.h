@@ -26,8 +26,18 @@ int origins_of_jump_argument(struct elf_file *file, uint64_t address, uint8_t re
 /* As origins_of_call_target(), for a call that arrived at no code: every register is intact. */
 int origins_of_wild_call(struct elf_file *file, uint64_t return_address, origin_vec *origins);
 
-/* The constant address that the function returns on every path, as a singleton's accessor does. */
-int code_constant_result(struct elf_file *file, uint64_t function, uint64_t *address);
+/* Where a function has got to. */
+struct code_moment {
+	uint64_t address; /* of an instruction, or the return address of the call that it is in */
+	bool in_call;
+};
+
+/* What a call that is over passed in `reg`. The places named are those that hold a link `now`. */
+int origins_of_earlier_argument(struct elf_file *file, struct code_moment now,
+				uint64_t return_address, uint8_t reg, origin_vec *origins);
+
+/* What the function returns. Its frame is gone by then, so no register or slot is named. */
+int origins_of_result(struct elf_file *file, uint64_t function, origin_vec *origins);
 
 /* Where a direct call or a tail jump leads, through the PLT if need be. */
 struct code_target {

@@ -6,23 +6,13 @@
 
 #include "lib/base/vec.h"
 #include "lib/resolve/callee.h"
+#include "lib/resolve/origin_holders.h"
 
 #define MAX_LOADS 6
 #define MAX_DEPTH 64
+#define MAX_STEP_BYTES 64
 #define MAX_WORK 1000000 /* roughly, instructions visited */
 #define STATE_WORK 16	 /* what copying a state counts for */
-#define RED_ZONE_BYTES 128
-
-/* A place at the instruction asked about, and its value as named where the walk has got to. */
-struct holder {
-	struct value value;
-	int64_t slot_offset;
-	uint8_t reg;
-	bool is_slot;
-	bool unsure; /* it may be from another turn of a loop */
-};
-
-typedef VEC(struct holder) holder_vec;
 
 struct link {
 	struct value value;
@@ -95,10 +85,17 @@ static void name_holders(const struct trace *trace, const struct link *link, boo
 		origin.slot_offset = holder->slot_offset;
 		origin.offset = offset_sub(origin.offset, holder->value.offset);
 		origin.certain = !holder->unsure;
-		/* A pointer past the place that was used may be to the next object. */
-		if (exact ? value_equal(holder->value, link->value)
-			  : value_same_name(holder->value, link->value) && origin.offset >= 0)
-			add_origin(origins, origin);
+		if (exact ? !value_equal(holder->value, link->value)
+			  : !value_same_name(holder->value, link->value))
+			continue;
+		/* A cursor past the place that was used may be at the next object, so step back. */
+		if (!exact && origin.offset < 0) {
+			if (holder->is_slot || !link->loads || origin.offset < -MAX_STEP_BYTES)
+				continue;
+			origin.slot_offset = origin.offset;
+			origin.offset = 0;
+		}
+		add_origin(origins, origin);
 	}
 }
 
@@ -179,11 +176,9 @@ struct meeting {
 	origin_vec extras; /* from ways that do not count */
 };
 
-static void meet(struct trace *trace, const struct link *link, struct meeting *meeting)
+/* Takes what was found. */
+static void add_way(struct meeting *meeting, origin_vec found, bool counts)
 {
-	origin_vec found = { 0 };
-	bool counts = walk(trace, link, &found) == WAY_COUNTS;
-
 	vec_for_each(known, &meeting->origins) {
 		const struct origin *again = find_origin(&found, known);
 
@@ -199,6 +194,14 @@ static void meet(struct trace *trace, const struct link *link, struct meeting *m
 	vec_free(&found);
 }
 
+static void meet(struct trace *trace, const struct link *link, struct meeting *meeting)
+{
+	origin_vec found = { 0 };
+	bool counts = walk(trace, link, &found) == WAY_COUNTS;
+
+	add_way(meeting, found, counts);
+}
+
 static enum way close_meeting(struct meeting *meeting, origin_vec *origins)
 {
 	vec_for_each(origin, &meeting->origins)
@@ -208,27 +211,6 @@ static enum way close_meeting(struct meeting *meeting, origin_vec *origins)
 	vec_free(&meeting->origins);
 	vec_free(&meeting->extras);
 	return meeting->ways ? WAY_COUNTS : WAY_IGNORED;
-}
-
-/* Renames the holders' values for one way into `node`. Those made since mean nothing there. */
-static void holders_before(const struct trace *trace, const holder_vec *holders, uint32_t node,
-			   const struct state *before, bool is_loop, holder_vec *renamed)
-{
-	const struct values *values = trace->question->values;
-
-	vec_for_each(holder, holders) {
-		struct holder copy = *holder;
-
-		if (copy.value.kind == VALUE_MERGED && copy.value.node == node) {
-			copy.value = before->places[holder->value.place];
-			copy.value.offset = offset_add(copy.value.offset, holder->value.offset);
-			copy.unsure |= is_loop;
-		} else if (copy.value.kind > VALUE_ENTRY &&
-			   values_rank(values, copy.value.node) >= values_rank(values, node)) {
-			continue;
-		}
-		*vec_push(renamed) = copy;
-	}
 }
 
 static bool heads_loop(const struct trace *trace, uint32_t at)
@@ -266,7 +248,8 @@ static enum way walk_merge(struct trace *trace, const struct link *link, origin_
 				       values_after(trace->question->values,
 						    body->edges_in.items[node->first_in + i].from,
 						    &before);
-		holders_before(trace, link->holders, at, &before, is_loop, &holders);
+		holders_before(trace->question->values, link->holders, at, &before, is_loop,
+			       &holders);
 
 		struct link input = link_before(link, before.places[link->value.place]);
 
@@ -308,6 +291,7 @@ static enum way walk_load(struct trace *trace, const struct link *link, const st
 	through.loads++;
 	trace->work += trace->body->nodes.count / 4;
 	through.across_call =
+		trace->question->held_at != trace->question->node ||
 		body_has_call_between(trace->body, through.load, trace->question->node);
 	through.indexed = through.is_number = false;
 	return walk_operand(trace, through, state, &effect->operand, origins);
@@ -364,7 +348,8 @@ static enum way walk_clobber(struct trace *trace, const struct link *link, origi
 		add_origin(origins, origin);
 	}
 	if (insn->flow != FLOW_CALL || value.place >= CPU_MAX_REGS ||
-	    memchr(decoder->cpu->result_regs, value.place, sizeof(decoder->cpu->result_regs)))
+	    (memchr(decoder->cpu->result_regs, value.place, sizeof(decoder->cpu->result_regs)) &&
+	     !callee_keeps(decoder, insn, value.place)))
 		return WAY_COUNTS;
 	if (insn_is_indirect(insn) || callee_of(decoder, insn).through_slot)
 		return WAY_IGNORED;
@@ -396,44 +381,6 @@ static enum way walk(struct trace *trace, const struct link *link, origin_vec *o
 	}
 }
 
-static void add_slot_holder(const struct question *question, const struct state *state,
-			    size_t place, struct value address, holder_vec *holders)
-{
-	const struct cpu *cpu = question->body->decoder->cpu;
-	uint8_t reg = value_same_name(address, state->places[cpu->sp]) ? cpu->sp : cpu->fp;
-	int64_t offset = offset_sub(address.offset, state->places[reg].offset);
-	int64_t lowest = question->after_call ? 0 : -RED_ZONE_BYTES;
-
-	if (value_same_name(address, state->places[reg]) && (reg != cpu->sp || offset >= lowest))
-		*vec_push(holders) =
-			(struct holder){ state->places[place], offset, reg, true, false };
-}
-
-static void find_holders(const struct question *question, holder_vec *holders)
-{
-	const struct cpu *cpu = question->body->decoder->cpu;
-	uint32_t nameable =
-		question->after_call ? cpu->callee_saved | reg_bit(cpu->sp) : UINT32_MAX;
-	uint8_t first = question->operand.base < CPU_MAX_REGS ? question->operand.base : 0;
-	struct value address;
-	struct state state;
-
-	if (question->after_call)
-		values_after(question->values, question->node, &state);
-	else
-		values_at(question->values, question->node, 0, &state);
-	for (uint8_t i = 0; i < cpu->reg_count; i++) {
-		uint8_t reg = (first + i) % cpu->reg_count;
-
-		if (nameable & reg_bit(reg))
-			*vec_push(holders) =
-				(struct holder){ .value = state.places[reg], .reg = reg };
-	}
-	for (size_t place = FIRST_SLOT; values_slot_address(question->values, place, &address);
-	     place++)
-		add_slot_holder(question, &state, place, address, holders);
-}
-
 void trace_origins(const struct question *question, origin_vec *origins)
 {
 	struct trace trace = { .question = question, .body = question->body };
@@ -441,7 +388,7 @@ void trace_origins(const struct question *question, origin_vec *origins)
 	origin_vec found = { 0 };
 	struct state state;
 
-	find_holders(question, &holders);
+	holders_find(question, &holders);
 	values_at(question->values, question->node, question->step, &state);
 	walk_operand(&trace, (struct link){ .holders = &holders }, &state, &question->operand,
 		     &found);
@@ -451,4 +398,19 @@ void trace_origins(const struct question *question, origin_vec *origins)
 				*vec_push(origins) = *origin;
 	vec_free(&holders);
 	vec_free(&found);
+}
+
+void trace_origins_at_each(struct question question, const uint32_t *nodes, size_t count,
+			   origin_vec *origins)
+{
+	struct meeting meeting = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		origin_vec found = { 0 };
+
+		question.node = nodes[i];
+		trace_origins(&question, &found);
+		add_way(&meeting, found, true);
+	}
+	close_meeting(&meeting, origins);
 }

@@ -38,6 +38,15 @@ VERDICTS = {
     "fresh_block_at_the_old_address": NULL,
     "one_huge_frame": "stack-overflow",
     "smashed_return_address": "unknown",
+    "far_along_a_vector": STALE,
+    "second_argument_of_an_accessor": STALE,
+    "fresh_mapping_at_the_old_address": "unknown",
+    "overrun_into_a_dead_neighbour": "unknown",
+}
+EXIT_VERDICTS = {
+    "handler_reads_through_a_unique_ptr": "exit-order",
+    "handler_reads_through_a_shared_ptr": "exit-order",
+    "handler_breaks_a_live_unique_ptr": NULL,
     "handler_jumps_to_a_dead_static": "exit-order",
     "handler_reads_through_an_accessor": "exit-order",
     "worker_outlives_a_static": "exit-order",
@@ -47,13 +56,22 @@ VERDICTS = {
 }
 
 
-@pytest.fixture(scope="module", params=BUILDS)
-def executable(request, corpus):
-    output = corpus.folder / f"evidence-{request.param}"
-    source = Path(__file__).parent / "programs" / "evidence.cpp"
-    subprocess.run([*BUILDS[request.param], "-fno-stack-protector", "-pthread", "-o", output,
+def build(corpus, name, compiler):
+    output = corpus.folder / f"{name}-{compiler}"
+    source = Path(__file__).parent / "programs" / f"{name}.cpp"
+    subprocess.run([*BUILDS[compiler], "-fno-stack-protector", "-pthread", "-o", output,
                     source, f"-L{corpus.folder}", "-lkit", "-Wl,-rpath,$ORIGIN"], check=True)
     return output
+
+
+@pytest.fixture(scope="module", params=BUILDS)
+def executable(request, corpus):
+    return build(corpus, "evidence", request.param)
+
+
+@pytest.fixture(scope="module", params=BUILDS)
+def exits(request, corpus):
+    return build(corpus, "exits", request.param)
 
 
 @pytest.mark.parametrize("program", VERDICTS)
@@ -64,8 +82,14 @@ def test_verdict(db, corpus, executable, program):
         assert incident["suspects"][0]["object"] == "session"
 
 
-def test_a_process_stuck_in_exit_names_the_static(db, cgroup, executable):
-    cgroup.spawn(OBSCTL, "run", "--db", db.path, "--", executable, "stuck_on_a_dead_static")
+@pytest.mark.parametrize("program", EXIT_VERDICTS)
+def test_verdict_during_exit(db, exits, program):
+    verdict = db.crash(exits, program)["verdict"]
+    assert verdict["kind"] == EXIT_VERDICTS[program], verdict
+
+
+def test_a_process_stuck_in_exit_names_the_static(db, cgroup, exits):
+    cgroup.spawn(OBSCTL, "run", "--db", db.path, "--", exits, "stuck_on_a_dead_static")
 
     def is_explained():
         status = db.obsctl("status", "--json")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from harness import OBSCTL, PATIENCE, functions, wait_for
+from harness import OBSCTL, PATIENCE, functions, require, wait_for
 
 LIFETIME_VERDICTS = {"unloaded-code", "double-destroy", "destroy-during-call", "use-after-transfer",
                      "parent-destroyed", "exit-order", "use-after-destroy", "failed-completion"}
@@ -192,8 +192,12 @@ def test_the_table_covers_every_verdict():
                                             ("handler_loops_on_its_own_stack", "looped")])
 def test_a_handler_that_hangs_is_one_incident_until_it_dies(db, corpus, cgroup, program, ended):
     case = Case(program, STALE, "retire_session", outcome="hung")
-    observer = cgroup.spawn(OBSCTL, "run", "--db", db.path, "--rules", corpus.pack,
-                            "--hang-timeout", "200ms", "--", *corpus.command(case.program),
+    # Only from another CPU can a thread be seen in the middle of sigreturn.
+    cpus = sorted(os.sched_getaffinity(0))
+    require(len(cpus) > 1 or ended == "hung", "there is only one CPU")
+    observer = cgroup.spawn("taskset", "-c", cpus[0], OBSCTL, "run", "--db", db.path,
+                            "--rules", corpus.pack, "--hang-timeout", "200ms", "--",
+                            "taskset", "-c", cpus[-1], *corpus.command(case.program),
                             stderr=subprocess.DEVNULL)
     [incident] = wait_for(lambda: db.path.exists() and db.incidents(), "the hang")
     check(corpus, case, incident)

@@ -35,6 +35,8 @@ static void expect_origins(struct elf_file *file, origin_vec *origins, const cha
 		else
 			fprintf(out, "%s%s", origin->kind == ORIGIN_ARGUMENT ? "arg:" : "",
 				names[origin->reg]);
+		if (origin->kind == ORIGIN_REGISTER && origin->slot_offset)
+			fprintf(out, "(%" PRId64 ")", origin->slot_offset);
 		if (origin->offset)
 			fprintf(out, "%+" PRId64, origin->offset);
 		fprintf(out, "%s%s", origin->certain ? "" : "?", origin->across_call ? "!" : "");
@@ -100,7 +102,7 @@ TEST(other_kinds_of_operand)
 {
 	expect(X86_64, "divides", "div", "rcx *rdi+4 *arg:rdi+4");
 	expect(X86_64, "from_global", "mov ecx", "rax+4 global+4 *address");
-	expect(ARM64, "stepping", "ldr w3", "x2 **x0 **arg:x0+8");
+	expect(ARM64, "stepping", "ldr w3", "x2 *x1(-16) **x0 **arg:x0+8");
 
 	FIXTURE(file, ARM64);
 	uint64_t atomic = elf_fixture_symbol(file, "atomic").address;
@@ -121,7 +123,7 @@ TEST(calls_name_only_what_survives_them)
 	assert_int_equal(origins_of_call_target(file, insn_end(&call), &origins), 0);
 	expect_origins(file, &origins, "**rbx **arg:rdi");
 	assert_int_equal(origins_of_wild_call(file, insn_end(&call), &origins), 0);
-	expect_origins(file, &origins, "*rax+8 **rbx **rdi **arg:rdi");
+	expect_origins(file, &origins, "*rax+8 **rbx **rdi **rsi(-40) **arg:rdi");
 	assert_int_equal(origins_of_call_argument(file, insn_end(&call), rsi, &origins), 0);
 	expect_origins(file, &origins, "rbx+40 arg:rdi+40");
 	assert_int_equal(origins_of_call_target(file, call.address, &origins), -ENOENT);

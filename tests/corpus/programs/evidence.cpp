@@ -2,7 +2,6 @@
  * Crashes outside any probed call, where the verdict rests on reading the machine code, each with
  * a look-alike that is innocent. Built with several compilers, since each emits different code.
  */
-#include <atomic>
 #include <cassert>
 #include <csetjmp>
 #include <cstdio>
@@ -12,16 +11,12 @@
 #include <pthread.h>
 #include <stdexcept>
 #include <string>
+#include <sys/mman.h>
 #include <thread>
-#include <unistd.h>
 #include <vector>
 
+#include "evidence.h"
 #include "kit.h"
-
-#define APART extern "C" __attribute__((noinline))
-#define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
-#define KEEP(value) __asm__ volatile("" : : "r"(value))
-#define HIDE(value) __asm__ volatile("" : "+r"(value))
 
 volatile long sink;
 long *volatile nowhere;
@@ -137,6 +132,41 @@ APART void through_a_vector()
 		sink = session->stats->runs;
 		KEEP(session);
 	}
+}
+
+/* The loop's cursor has moved on, and the pointer's register is overwritten. */
+APART long total_runs(const std::vector<struct session *> &sessions)
+{
+	long total = 0;
+
+	for (const struct session *session : sessions)
+		total += session->stats->runs;
+	return total;
+}
+
+APART void far_along_a_vector()
+{
+	std::vector<struct session *> sessions(100);
+
+	for (struct session *&session : sessions)
+		session = fresh();
+	retire(sessions[70]);
+	sink = total_runs(sessions);
+}
+
+APART struct stats *stats_of(long *calls, const struct session *session)
+{
+	++*calls;
+	return session->stats;
+}
+
+APART void second_argument_of_an_accessor()
+{
+	struct session *session = dead();
+	long calls = 0;
+
+	sink = stats_of(&calls, session)->runs;
+	KEEP(session);
 }
 
 APART void result_of_a_stale_getter()
@@ -382,6 +412,42 @@ APART void fresh_block_at_the_old_address()
 	KEEP(block);
 }
 
+#define TENSOR_BYTES (1 << 20)
+
+APART bool is_same(void *one, void *other)
+{
+	HIDE(one);
+	return one == other;
+}
+
+APART void fresh_mapping_at_the_old_address()
+{
+	struct tensor *tensor = tensor_new();
+
+	tensor_free(tensor);
+
+	void *memory = mmap(tensor, TENSOR_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	/* Knowing the two to be equal, a compiler could use either. */
+	if (!is_same(memory, tensor))
+		exit(3);
+	((volatile char *)memory)[5000] = 1;
+}
+
+APART void overrun_into_a_dead_neighbour()
+{
+	struct tensor *above = tensor_new();
+	struct tensor *below = tensor_new();
+
+	while ((char *)below + TENSOR_BYTES != (char *)above) {
+		above = below;
+		below = tensor_new();
+	}
+	tensor_free(above);
+	memset(below, 1, TENSOR_BYTES + 9000 + sink);
+	KEEP(below);
+}
+
 APART void one_huge_frame()
 {
 	volatile char buffer[32 << 20];
@@ -406,163 +472,6 @@ APART void smashed_return_address()
 	NO_TAIL_CALL();
 }
 
-/* Its destructor ends in a jump, and leaves a pointer that cannot be followed. */
-struct catalogue {
-	long padding[9];
-	long *volatile entries = new long[4];
-
-	~catalogue()
-	{
-		long *old = entries;
-
-		entries = nullptr;
-		delete[] old;
-	}
-};
-
-__attribute__((noinline)) catalogue &the_catalogue()
-{
-	static catalogue instance;
-
-	return instance;
-}
-
-APART void read_catalogue()
-{
-	catalogue &instance = the_catalogue();
-
-	sink = instance.entries[0];
-	KEEP(&instance);
-}
-
-APART void last_words()
-{
-	read_catalogue();
-}
-
-APART void handler_jumps_to_a_dead_static()
-{
-	atexit(last_words);
-	the_catalogue();
-}
-
-APART void spoil_catalogue()
-{
-	the_catalogue().entries = nullptr;
-	read_catalogue();
-}
-
-APART void handler_breaks_a_live_static()
-{
-	the_catalogue();
-	atexit(spoil_catalogue);
-}
-
-struct twin {
-	twin *peer = nullptr;
-	long *volatile value = new long;
-
-	~twin()
-	{
-		if (peer)
-			sink = *peer->value;
-		KEEP(this);
-		value = nullptr;
-	}
-};
-
-APART void destructor_uses_its_later_twin()
-{
-	static twin first, second;
-
-	first.peer = &second;
-}
-
-APART void destructor_breaks_on_its_earlier_twin()
-{
-	static twin first, second;
-
-	first.value = nullptr;
-	second.peer = &first;
-}
-
-struct settings {
-	long *volatile values = new long[4]();
-
-	~settings()
-	{
-		delete[] values;
-		values = nullptr;
-	}
-};
-
-APART struct settings *the_settings()
-{
-	static struct settings settings;
-
-	return &settings;
-}
-
-APART void handler_reads_through_an_accessor()
-{
-	atexit([] { sink = the_settings()->values[1]; });
-	sink = the_settings()->values[0];
-}
-
-APART void linger()
-{
-	sleep(60);
-}
-
-APART void worker_outlives_a_static()
-{
-	static std::atomic<bool> late;
-
-	atexit([] {
-		late = true;
-		linger();
-	});
-	the_catalogue();
-	std::thread([] {
-		while (!late)
-			sched_yield();
-		read_catalogue();
-	}).detach();
-}
-
-struct chain {
-	struct chain *volatile next = nullptr;
-
-	~chain()
-	{
-		next = this;
-	}
-};
-
-static inline struct chain &the_list()
-{
-	static struct chain head;
-
-	return head;
-}
-
-APART void count_links()
-{
-	for (struct chain *link = &the_list(); link; link = link->next)
-		sink++;
-}
-
-APART void stuck_on_a_dead_static()
-{
-	atexit(count_links);
-	the_list();
-}
-
-#define PROGRAM(name)                                                                              \
-	{                                                                                          \
-#name, name                                                                        \
-	}
-
 int main(int argc, char **argv)
 {
 	const std::map<std::string, void (*)()> programs = {
@@ -574,11 +483,8 @@ int main(int argc, char **argv)
 		PROGRAM(through_a_variable),
 		PROGRAM(through_a_local_holder),
 		PROGRAM(through_a_vector),
-		PROGRAM(destructor_uses_its_later_twin),
-		PROGRAM(destructor_breaks_on_its_earlier_twin),
 		PROGRAM(result_of_an_unprobed_getter),
 		PROGRAM(callback_jumps_to_a_bad_lock),
-		PROGRAM(stuck_on_a_dead_static),
 		PROGRAM(result_of_a_stale_getter),
 		PROGRAM(after_a_smart_pointer),
 		PROGRAM(retired_by_its_callback),
@@ -593,12 +499,12 @@ int main(int argc, char **argv)
 		PROGRAM(call_left_by_longjmp),
 		PROGRAM(unrelated_task_from_the_same_place),
 		PROGRAM(fresh_block_at_the_old_address),
+		PROGRAM(far_along_a_vector),
+		PROGRAM(second_argument_of_an_accessor),
+		PROGRAM(fresh_mapping_at_the_old_address),
+		PROGRAM(overrun_into_a_dead_neighbour),
 		PROGRAM(one_huge_frame),
 		PROGRAM(smashed_return_address),
-		PROGRAM(handler_jumps_to_a_dead_static),
-		PROGRAM(worker_outlives_a_static),
-		PROGRAM(handler_reads_through_an_accessor),
-		PROGRAM(handler_breaks_a_live_static),
 	};
 
 	if (argc == 2)
