@@ -10,9 +10,12 @@ import csv
 import functools
 import os
 import re
+import signal
 import statistics
 import subprocess
+import time
 from collections import namedtuple
+from pathlib import Path
 
 from harness import OBSCTL, wait_for
 from real import inference
@@ -65,13 +68,13 @@ def overall(runs):
                statistics.median(run.p99_ns for run in runs))
 
 
-def compare(bench, measure, start, flags=(), count=SLICES, teach=False):
+def compare(bench, measure, start, teach=False):
     """To `teach` is to learn the functions that have no symbols, so that none is missed."""
-    with bench.watcher(*flags) as watcher:
+    with bench.watcher() as watcher:
         if teach:
             with start(functools.partial(unwatched, OBSCTL, "run", "--db", watcher.db.path)) as run:
                 run(SLICE_S)
-        runs = slices(bench, count, plain=start(unwatched), watched=start(watcher.spawn))
+        runs = slices(bench, SLICES, plain=start(unwatched), watched=start(watcher.spawn))
         assert watcher.status()["throttles"] or bench.brief, "its hot functions were not probed"
     plain, watched = overall(runs["plain"]), overall(runs["watched"])
     share = 100 * watched.rate / plain.rate
@@ -113,16 +116,16 @@ def redis(bench):
     environment = {**os.environ, "LD_LIBRARY_PATH": str(inference.DEPS / "ml/lib")}
 
     def load(socket, requests):
-        text = finish(unwatched("redis-benchmark", "-s", socket, "-c", 8, "-n", int(requests),
-                                "--csv", "AI.MODELRUN", **CAPTURED))
+        text = finish(unwatched("taskset", "-c", 1, "redis-benchmark", "-s", socket, "-c", 8,
+                                "-n", int(requests), "--csv", "AI.MODELRUN", **CAPTURED))
         row = next(csv.DictReader(text[text.index('"test"'):].splitlines()))
         return Run(float(row["rps"]), 1e6 * float(row["p99_latency_ms"]))
 
     @contextlib.contextmanager
     def start(spawn):
         socket = bench.new_folder() / "socket"
-        with spawn("redis-server", "--port", 0, "--unixsocket", socket, "--save", "",
-                   "--loadmodule", module, stdout=2, env=environment) as server:
+        with spawn("taskset", "-c", 0, "redis-server", "--port", 0, "--unixsocket", socket,
+                   "--save", "", "--loadmodule", module, stdout=2, env=environment) as server:
             try:
                 wait_for(socket.exists, "redis-server to listen")
                 finish(unwatched("redis-cli", "-s", socket, "AI.MODELSET", **CAPTURED))
@@ -138,22 +141,40 @@ def pingpong(bench):
     need("fi_pingpong")
     # In a network namespace of its own, since the server listens on every address.
     script = """ip link set lo up
-                fi_pingpong "$@" >/dev/null &
+                taskset -c 0 fi_pingpong "$@" >/dev/null &
                 until ss -ltn | grep -q LISTEN; do kill -0 $! || exit; sleep 0.02; done
-                fi_pingpong "$@" 127.0.0.1 && wait $!"""
+                echo $$ $!
+                exec taskset -c 1 fi_pingpong "$@" 127.0.0.1"""
 
-    def run(spawn, trips):
-        text = finish(spawn("unshare", "-n", "sh", "-c", script, "-", "-p", "tcp", "-e", "msg",
-                            "-S", 64, "-I", trips, **CAPTURED))
-        microseconds = float(re.search(r"^64 .* (\S+) +\S+$", text, re.M)[1])
-        return Run(1e6 / microseconds, 0)
+    def send(pids, number):
+        for pid in pids:
+            os.kill(pid, number)
 
-    # Each slice is a new pair of processes, with no warm-up, so the burst is made too small to
-    # count. It prints no percentiles.
-    trips = bench.scaled(40_000, 50)
-    yield compare(bench, "`fi_pingpong` on tcp, from its start, with a burst of 5 ms",
-                  lambda spawn: contextlib.nullcontext(lambda _: run(spawn, trips)),
-                  ["--set", "budget.burst=5ms"], count=12, teach=True)
+    def packets(pid):
+        return int(re.search(r"lo: *\d+ +(\d+)", Path(f"/proc/{pid}/net/dev").read_text())[1])
+
+    # It reports only when it ends, and no percentiles. So one endless pair is stopped between its
+    # turns, and its packets are counted on its own loopback device.
+    def run(pids, seconds):
+        before, started = packets(pids[0]), time.monotonic()
+        send(pids, signal.SIGCONT)
+        time.sleep(seconds)
+        send(pids, signal.SIGSTOP)
+        return Run((packets(pids[0]) - before) / (time.monotonic() - started), 0)
+
+    @contextlib.contextmanager
+    def start(spawn):
+        with spawn("unshare", "-n", "sh", "-c", script, "-", "-p", "tcp", "-e", "msg", "-S", 64,
+                   "-I", 10 ** 9, **CAPTURED) as process:
+            pids = [int(pid) for pid in process.stdout.readline().split()]
+            try:
+                wait_for(lambda: packets(pids[0]) > 1000, "fi_pingpong to start")
+                send(pids, signal.SIGSTOP)
+                yield functools.partial(run, pids)
+            finally:
+                send(pids, signal.SIGKILL)
+
+    yield compare(bench, "`fi_pingpong` on tcp", start, teach=True)
 
 
 def libfabric_program(bench):
