@@ -16,6 +16,7 @@ probes:
     event: use
     object: interpreter
     pointer: "1"
-  # Py_Finalize comes here.
-  - {symbol: Py_FinalizeEx, optional: true, event: phase, label: finalize}
+  # Since 3.13 neither of these calls the other.
+  - {symbol: [Py_Finalize, Py_FinalizeEx], optional: true, event: phase, label: finalize}
+  - {symbol: Py_Finalize, optional: true, event: destroy, object: interpreter, pointer: "1"}
   - {symbol: Py_FinalizeEx, event: destroy, object: interpreter, pointer: "1"}

@@ -112,8 +112,6 @@ def redis(bench):
                           *inference.ml_flags("tensorflow"))
     module = bench.build("redisai.so", sources / "module.c", backend, "-shared", "-fPIC",
                          "-DATOMIC_COUNT")
-    # Otherwise redis-server brings in the system's libstdc++, too old for this TensorFlow.
-    environment = {**os.environ, "LD_LIBRARY_PATH": str(inference.DEPS / "ml/lib")}
 
     def load(socket, requests):
         text = finish(unwatched("taskset", "-c", 1, "redis-benchmark", "-s", socket, "-c", 8,
@@ -124,8 +122,9 @@ def redis(bench):
     @contextlib.contextmanager
     def start(spawn):
         socket = bench.new_folder() / "socket"
-        with spawn("taskset", "-c", 0, "redis-server", "--port", 0, "--unixsocket", socket,
-                   "--save", "", "--loadmodule", module, stdout=2, env=environment) as server:
+        with spawn("taskset", "-c", 0, *inference.FOR_DLOPEN, "redis-server", "--port", 0,
+                   "--unixsocket", socket, "--save", "", "--loadmodule", module,
+                   stdout=2) as server:
             try:
                 wait_for(socket.exists, "redis-server to listen")
                 finish(unwatched("redis-cli", "-s", socket, "AI.MODELSET", **CAPTURED))

@@ -8,6 +8,9 @@ from harness import compile_to, events, functions, require
 PROGRAMS = Path(__file__).parent / "programs"
 DEPS = Path(os.environ.get("OBSD_DEPS", "/var/cache/obsd-deps"))
 UNTHROTTLED = ["--budget", "off"]
+# For a program that loads TensorFlow later. It would bring in the system's libstdc++ and OpenSSL,
+# which may be too old, and since 2.41 glibc will not make the stack executable for a dlopen.
+FOR_DLOPEN = ["env", f"LD_LIBRARY_PATH={DEPS}/ml/lib", "GLIBC_TUNABLES=glibc.rtld.execstack=2"]
 
 
 def ml_flags(library):

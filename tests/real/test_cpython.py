@@ -2,7 +2,7 @@
 
 import pytest
 from harness import OBSCTL, events, functions, wait_for
-from real.libraries import UNMAP_FREED, assert_blames, assert_runs_clean, build
+from real.libraries import UNMAP_FREED, assert_runs_clean, build
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +21,9 @@ def module_path(monkeypatch, host):
 def assert_explains_the_exit(incident):
     assert incident["verdict"]["kind"] == "exit-order"
     assert "pool_map" in incident["verdict"]["summary"]
-    assert {"pool_dealloc", "Py_FinalizeEx", "stop_python"} <= set(functions(incident["backtrace"]))
-    assert [phase["symbol"] for phase in incident["phases"]][-2:] == ["exit", "Py_FinalizeEx"]
+    assert {"pool_dealloc", "stop_python"} <= set(functions(incident["backtrace"]))
+    phases = [phase["symbol"] for phase in incident["phases"]]
+    assert phases[phases.index("exit") + 1] == "Py_Finalize"
 
 
 def test_finalizing_from_an_exit_handler_uses_a_destroyed_static(db, host):
@@ -46,8 +47,11 @@ def test_the_same_fault_hangs_in_the_second_of_two_handlers(db, host, cgroup):
 def test_a_call_into_python_after_it_was_finalized(db, host):
     incident = db.crash(host, "finalized")
 
-    python = assert_blames(incident, "use-after-destroy", "interpreter", "Py_FinalizeEx",
-                           "stop_python")
+    python = incident["suspects"][0]
+    assert (incident["verdict"]["kind"], python["object"]) == ("use-after-destroy", "interpreter")
+    # Before 3.13 a Py_FinalizeEx follows, nested in it.
+    ending = events(python, "destroy")[0]
+    assert ending["symbol"] == "Py_Finalize" and "stop_python" in functions(ending["stack"])
     assert events(python, "use")[-1]["symbol"] == "PyGILState_Ensure"
 
 

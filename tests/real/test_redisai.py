@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 from harness import OBSCTL, PATIENCE, events, functions, require, wait_for
-from real.inference import DEPS, PROGRAMS, UNTHROTTLED, assert_blames, library, ml_flags
+from real.inference import FOR_DLOPEN, PROGRAMS, UNTHROTTLED, assert_blames, library, ml_flags
 
 
 class Client:
@@ -47,9 +47,8 @@ def start_redis(db, cgroup, tmp_path):
         backend = library(tmp_path / "redisai_tensorflow.so", PROGRAMS / "redisai/backend.c",
                           *ml_flags("tensorflow"))
         module = library(tmp_path / "redisai.so", PROGRAMS / "redisai/module.c", backend, *defines)
-        # Redis would bring in the system's libstdc++ and OpenSSL, too old for this TensorFlow.
         process = cgroup.spawn(OBSCTL, "run", "--db", db.path, *flags, "--",
-                               "env", f"LD_LIBRARY_PATH={DEPS}/ml/lib", "redis-server",
+                               *FOR_DLOPEN, "redis-server",
                                "--port", "0", "--unixsocket", "socket", "--save", "",
                                "--logfile", "redis.log", "--loadmodule", module,
                                cwd=tmp_path, stderr=subprocess.DEVNULL)
