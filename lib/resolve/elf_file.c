@@ -119,14 +119,6 @@ const char *elf_file_build_id(const struct elf_file *file)
 	return file->image->build_id;
 }
 
-const char *elf_file_soname(const struct elf_file *file)
-{
-	uint64_t offset = elf_dynamic_value(file, DT_SONAME);
-	const char *name = strings_at(file->dynamic_strings, offset);
-
-	return offset && *name ? name : NULL;
-}
-
 void elf_file_span(const struct elf_file *file, uint64_t *start, uint64_t *end)
 {
 	*start = file->start;

@@ -32,7 +32,6 @@ DEFINE_CLEANUP(struct elf_file *, elf_file_close)
 
 enum cpu_kind elf_file_cpu(const struct elf_file *file);
 const char *elf_file_build_id(const struct elf_file *file); /* hexadecimal, or NULL */
-const char *elf_file_soname(const struct elf_file *file);   /* or NULL */
 
 /* The lowest and highest address that loading it occupies. */
 void elf_file_span(const struct elf_file *file, uint64_t *start, uint64_t *end);

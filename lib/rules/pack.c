@@ -48,10 +48,10 @@ static void read_type(struct pack_reader *reader, const struct node_entry *entry
 		.finalizer = document_flag(document, node_get(node, "finalizer"), false),
 	};
 
-	uint64_t *constant = vec_push(&reader->pack->type_sizes);
+	uint64_t constant = 0;
 
 	reader_expr(reader, node_get(node, "size"), &size);
-	if (expr_constant(&size, constant) && (int64_t)*constant < 0)
+	if (expr_constant(&size, &constant) && (int64_t)constant < 0)
 		document_fail(document, node->line, "a size cannot be negative");
 	expr_free(&size);
 }
@@ -195,7 +195,6 @@ void pack_free(struct pack *pack)
 	vec_free(&pack->rules);
 	vec_free(&pack->functions);
 	vec_free(&pack->types);
-	vec_free(&pack->type_sizes);
 	string_vec_free(&pack->files);
 	string_vec_free(&pack->programs);
 	string_vec_free(&pack->allocators);

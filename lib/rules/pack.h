@@ -70,7 +70,6 @@ struct pack {
 	string_vec allocators;
 	char *abort_message; /* a data symbol: points at a 32-bit size followed by the text */
 	VEC(struct object_type) types;
-	VEC(uint64_t) type_sizes; /* one for each type: its size if that is a constant, else 0 */
 	VEC(struct pack_function) functions;
 	VEC(struct pack_rule) rules;
 	string_vec warnings; /* "FILE:LINE: cause": legal, but surely not what was meant */

@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		promise_located(&error);
 		return 0;
 	}
-	promise(pack->name && pack->types.count == pack->type_sizes.count);
+	promise(pack->name);
 	vec_for_each(rule, &pack->rules)
 		check_rule(pack, rule);
 	pack_covers(pack, "libexample-0123abcd.so.1.2");

@@ -48,7 +48,6 @@ static bool read_everything(const void *bytes, size_t size)
 
 	if (!file)
 		return false;
-	elf_file_soname(file);
 	elf_fixture_count(file, "open_it@V1");
 	elf_fixture_count(file, "net::Socket::send");
 	elf_file_list_functions(file, &functions);

@@ -34,12 +34,9 @@ static void identity_comes_from_the_file(void **state __attribute__((unused)))
 {
 	FIXTURE(native, "gcc.so");
 	FIXTURE(arm64, "arm64.so");
-	FIXTURE(program, "fixed");
 
 	assert_int_equal(elf_file_cpu(native), CPU_NATIVE);
 	assert_int_equal(elf_file_cpu(arm64), CPU_ARM64);
-	assert_string_equal(elf_file_soname(native), "libshapes.so.1");
-	assert_null(elf_file_soname(program));
 	assert_int_equal(strlen(elf_file_build_id(native)), 40);
 }
 

@@ -48,14 +48,15 @@ static void the_plain_syntax(void **state)
 		"  - {symbol: session_run, event: use, object: session, pointer: arg0}\n"
 		"  - {Symbol: session_free, EVENT: Destroy, object: Session, pointer: arg0}\n");
 	const struct pack_rule *rules = pack->rules.items;
+	uint64_t size = 0;
 
 	(void)state;
 	assert_int_equal(pack->rules.count, 4);
 	assert_int_equal(pack->warnings.count, 0);
 	assert_true(pack->enabled && rules[0].at_return && rules[1].at_return &&
 		    !rules[2].at_return);
-	assert_int_equal(pack->type_sizes.items[0], 128);
-	assert_int_equal(pack->type_sizes.items[1], 0);
+	assert_true(expr_constant(&rules[0].size, &size));
+	assert_int_equal(size, 128);
 	assert_int_equal(rules[1].size.args, 1 << 2);
 	assert_int_equal(pack->functions.items[rules[1].function].args, 7);
 	assert_int_equal(rules[3].probe.kind, EVENT_DESTROY);
