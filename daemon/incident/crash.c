@@ -102,15 +102,15 @@ static bool led_to_the_end(struct subjects *subjects, struct subject *subject,
 	const struct sighting *fault = candidate->fault;
 	const struct sighting *last = last_seen(subject, fault->thread.tid);
 	bool prompt = ending->time_ns < fault->time_ns + PROMPT_END_NS;
+	bool routine = fault->routine || candidate->repeating_since_ns;
 
 	if (fault->kind == SIGHTED_IGNORED)
 		return prompt && last && last == subject->fatal;
 	if (!last)
 		return candidate->reported_hung ||
-		       (prompt && !fault->routine && (ending->signal || ending->exit_status));
+		       (prompt && !routine && (ending->signal || ending->exit_status));
 	/* A runtime's thread may well be in its everyday handler when another ends the process. */
-	if (last->kind == SIGHTED_KILLED && (fault->routine || candidate->repeating_since_ns) &&
-	    !candidate->reported_hung)
+	if (last->kind == SIGHTED_KILLED && routine && !candidate->reported_hung)
 		return false;
 	if (candidate->reported_hung && candidate->repeating_since_ns)
 		return hang_still_loops(subjects, subject, fault, last);

@@ -28,6 +28,7 @@ VERDICTS = {
     "result_of_an_unprobed_getter": STALE,
     "callback_jumps_to_a_bad_lock": NULL,
     "read_before_the_destroy": NULL,
+    "accessor_called_before_the_destroy": NULL,
     "passed_beside_the_bad_pointer": NULL,
     "printed_beside_the_bad_pointer": NULL,
     "holder_has_a_dead_member": NULL,

@@ -294,6 +294,21 @@ APART void read_before_the_destroy()
 	sink = read_after_retiring(fresh());
 }
 
+APART long *input_of(const struct session *session)
+{
+	return (long *)session->padding[0];
+}
+
+APART void accessor_called_before_the_destroy()
+{
+	struct session *session = fresh();
+	long *input = input_of(session);
+
+	retire(session);
+	sink = *input;
+	KEEP(session);
+}
+
 APART long read_input(const long *input)
 {
 	return *input;
@@ -491,6 +506,7 @@ int main(int argc, char **argv)
 		PROGRAM(next_task_from_the_same_place),
 		PROGRAM(retired_again_by_its_callback),
 		PROGRAM(read_before_the_destroy),
+		PROGRAM(accessor_called_before_the_destroy),
 		PROGRAM(passed_beside_the_bad_pointer),
 		PROGRAM(printed_beside_the_bad_pointer),
 		PROGRAM(holder_has_a_dead_member),
