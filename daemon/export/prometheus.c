@@ -100,6 +100,11 @@ static enum MHD_Result on_request(void *metrics, struct MHD_Connection *connecti
 	return reply(connection, MHD_HTTP_OK, metrics_render(metrics));
 }
 
+static unsigned int count_clients(struct MHD_Daemon *server)
+{
+	return MHD_get_daemon_info(server, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
+}
+
 /* On a thread of ours rather than the library's, which would take signals and be waited for. */
 static void *serve(void *context)
 {
@@ -112,8 +117,12 @@ static void *serve(void *context)
 
 	while (!prometheus->server_thread.stopping) {
 		MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+		unsigned int clients = count_clients(server);
 
 		MHD_run(server);
+		/* A full server stops listening, and starts again only at the top of a run. */
+		if (count_clients(server) < clients)
+			continue;
 
 		bool timed = MHD_get_timeout(server, &timeout_ms) == MHD_YES;
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import urllib.error
@@ -129,6 +130,27 @@ def test_the_listener(host):
     for path, data, code in (("/", None, 404), ("/metrics", b"x", 405)):
         with pytest.raises(urllib.error.HTTPError, match=str(code)):
             fetch(f"http://{host.address}{path}", data)
+
+
+def test_a_full_listener_recovers_when_all_its_clients_leave_at_once(host):
+    def accepted():
+        command = ["ss", "-Htnp", "state", "established", "src", host.address]
+        return subprocess.check_output(command, text=True).count(f"pid={daemon.pid},")
+
+    def is_stopped():
+        threads = Path(f"/proc/{daemon.pid}/task").glob("*/status")
+        return all("(stopped)" in status.read_text() for status in threads)
+
+    host.start()
+    daemon = host.daemon.process
+    with ExitStack() as stack:
+        for _ in range(40):
+            stack.enter_context(socket.create_connection(host.address.split(":")))
+        wait_for(lambda: accepted() == 32, "the listener to fill")
+        daemon.send_signal(signal.SIGSTOP)
+        wait_for(is_stopped, "obsd to stop")
+    daemon.send_signal(signal.SIGCONT)
+    assert host.metric("database_up") == 1
 
 
 def test_the_textfile_is_replaced_whole_and_counts_outlive_a_restart(host, tmp_path):
