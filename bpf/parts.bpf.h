@@ -74,6 +74,11 @@ __noinline int dump_memory(struct dump *dump, __u32 kind, __u64 address, __u64 s
 			      size < FAULT_STACK_BYTES ? size : FAULT_STACK_BYTES);
 }
 
+static __always_inline __u64 at_most(__u64 size, __u64 limit)
+{
+	return size < limit ? size : limit;
+}
+
 static __always_inline bool readable(__u64 address)
 {
 	__u8 byte;
@@ -125,7 +130,6 @@ static __always_inline bool touches_environment(__u64 address)
 __noinline int dump_peek(struct dump *dump, __u64 word)
 {
 	__u64 address = word & POINTER_MASK & ~7ULL;
-	__u64 into_page = address & (SMALL_PAGE - 1);
 
 	if (!dump || address < 16 * SMALL_PAGE || address >> USER_ADDRESS_BITS ||
 	    (address >= dump->sp && address < dump->stack_top) || touches_environment(address) ||
@@ -136,7 +140,7 @@ __noinline int dump_peek(struct dump *dump, __u64 word)
 
 	if (!part)
 		return 0;
-	address -= into_page < PEEK_BEFORE_BYTES ? into_page : PEEK_BEFORE_BYTES;
+	address -= at_most(address & (SMALL_PAGE - 1), PEEK_BEFORE_BYTES);
 	part->address = address;
 	part->size = PEEK_BYTES;
 	if (bpf_probe_read_user(part + 1, PEEK_BYTES, (void *)address)) {
@@ -359,11 +363,6 @@ static __always_inline void dump_devices(struct dump *dump, struct task_struct *
 	for (__u32 first = 0; first < DESCRIPTORS_SEARCHED; first += 64)
 		if (!dump_64_devices(dump, &search, first))
 			break;
-}
-
-static __always_inline __u64 at_most(__u64 size, __u64 limit)
-{
-	return size < limit ? size : limit;
 }
 
 /* Who the process is. The daemon takes the job and rank from the environment and drops the rest. */

@@ -17,7 +17,7 @@ void draft_fill(struct subjects *subjects, struct subject *subject, struct draft
 /* After draft_fill(): some of the crash could not be copied. */
 void draft_note_missing(struct draft *draft, uint64_t count);
 
-/* All of the above for a candidate's own draft, unless it has one already. */
+/* Gives a candidate a filled draft of its fault, unless it has one already. */
 void draft_prepare(struct subjects *subjects, struct subject *subject, struct candidate *candidate);
 
 /* Hands a copy to the reporter, and logs a failure. */

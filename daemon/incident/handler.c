@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* The kernel's frame for a signal is at least this large on both processors. */
 #define SIGNAL_FRAME_BYTES 1024
@@ -110,9 +111,8 @@ bool handler_fault_recurs(const struct sighting *fault, const struct sighting *n
 {
 	const struct memory *before = &fault->thread.stack;
 	const struct memory *after = &next->thread.stack;
-	size_t size = before->size < after->size ? before->size : after->size;
+	size_t size = MIN(MIN(before->size, after->size), COMPARED_STACK_BYTES);
 
-	size = size < COMPARED_STACK_BYTES ? size : COMPARED_STACK_BYTES;
 	return fault->fault.signal == next->fault.signal && fault->fault.code > SI_USER &&
 	       fault->fault.address == next->fault.address && handler_fixed_nothing(fault, next) &&
 	       (!size || memcmp(before->bytes, after->bytes, size) == 0);

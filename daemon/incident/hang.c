@@ -89,8 +89,9 @@ static bool is_stuck(struct subjects *subjects, struct subject *subject,
 
 	if (!candidate->repeating_since_ns)
 		return handler_is_running(subjects->capture, subject->process, fault, now);
-	candidate->seen_returning |=
-		handler_is_returning(subjects->capture, subject->process, fault, now);
+	if (!candidate->seen_returning)
+		candidate->seen_returning =
+			handler_is_returning(subjects->capture, subject->process, fault, now);
 	return hang_still_loops(subjects, subject, fault, now);
 }
 

@@ -91,16 +91,23 @@ static void find_nearest_access(struct elf_file *file, uint64_t pc, origin_vec *
 			origins_of_fault(file, pc + distance, origins);
 }
 
+static struct trace begin_trace(struct gathering *gathering, unsigned int questions,
+				unsigned int accessors)
+{
+	struct evidence *evidence = gathering->evidence;
+
+	return (struct trace){ .gathering = gathering,
+			       .thread = &evidence->threads.items[evidence->focus],
+			       .questions_left = questions,
+			       .accessors_left = accessors,
+			       .first_clue = evidence->clues.count };
+}
+
 void trace_operand(struct gathering *gathering)
 {
 	struct evidence *evidence = gathering->evidence;
 	const struct fault *fault = &gathering->snapshot->fault;
-	struct trace trace = { gathering,
-			       &evidence->threads.items[evidence->focus],
-			       OPERAND_QUESTIONS,
-			       OPERAND_ACCESSORS,
-			       evidence->clues.count,
-			       0 };
+	struct trace trace = begin_trace(gathering, OPERAND_QUESTIONS, OPERAND_ACCESSORS);
 	const struct evidence_frame *frame = trace.thread->frames.items;
 	uint64_t pc;
 	struct elf_file *file = trace_ask_about_frame(&trace, frame, &pc);
@@ -125,13 +132,7 @@ void trace_operand(struct gathering *gathering)
 
 void trace_argument(struct gathering *gathering, uint32_t frame, uint8_t argument)
 {
-	struct evidence *evidence = gathering->evidence;
-	struct trace trace = { gathering,
-			       &evidence->threads.items[evidence->focus],
-			       ARGUMENT_QUESTIONS,
-			       ARGUMENT_ACCESSORS,
-			       evidence->clues.count,
-			       0 };
+	struct trace trace = begin_trace(gathering, ARGUMENT_QUESTIONS, ARGUMENT_ACCESSORS);
 	struct clue clue = {
 		.source = CLUE_ARGUMENT, .frame = frame, .argument = argument, .certain = true
 	};

@@ -62,14 +62,9 @@ static bool read_jumps(struct trace *trace, uint32_t frame, struct scope *scope,
 	*scope = (struct scope){ .frame = frame - 1,
 				 .module = caller->site.module,
 				 .left_no_frame = true };
-	if (!reach_call_target(map, caller, &target))
+	if (!reach_call_target(map, caller, &target) ||
+	    !trace_find_callee(trace, caller[-1].site.module, &target, scope))
 		return false;
-	if (!target.address) {
-		scope->module = code_map_find_module(map, caller[-1].site.module, target.symbol);
-		if (scope->module == NO_INDEX)
-			return false;
-		target.address = code_map_find(map, scope->module, target.symbol)->items[0].address;
-	}
 
 	struct elf_file *file = trace_ask_about(trace, scope->module, target.address);
 

@@ -105,6 +105,20 @@ bool trace_value_of(const struct trace *trace, const struct scope *scope,
 	return origin->kind == ORIGIN_REGISTER || snapshot_read_word(snapshot, *value, value);
 }
 
+bool trace_find_callee(const struct trace *trace, uint32_t likely, struct code_target *target,
+		       struct scope *callee)
+{
+	struct code_map *map = trace->gathering->map;
+
+	if (target->address)
+		return true;
+	callee->module = code_map_find_module(map, likely, target->symbol);
+	if (callee->module == NO_INDEX)
+		return false;
+	target->address = code_map_find(map, callee->module, target->symbol)->items[0].address;
+	return true;
+}
+
 struct elf_file *trace_ask_about(struct trace *trace, uint32_t module, uint64_t address)
 {
 	if (!trace->questions_left || !code_map_may_read(trace->gathering->map, module, address))

@@ -45,6 +45,9 @@ struct clue trace_extend(const struct clue *inner, const struct origin *origin,
 			 const struct scope *scope, uint64_t bias);
 bool trace_value_of(const struct trace *trace, const struct scope *scope,
 		    const struct origin *origin, uint64_t bias, uint64_t *value);
+/* Gives an imported target its address, and `callee` its module, looking in `likely` first. */
+bool trace_find_callee(const struct trace *trace, uint32_t likely, struct code_target *target,
+		       struct scope *callee);
 /* Spends one question on the function that `address`, the file's own, is in. */
 struct elf_file *trace_ask_about(struct trace *trace, uint32_t module, uint64_t address);
 struct elf_file *trace_ask_about_frame(struct trace *trace, const struct evidence_frame *frame,

@@ -83,14 +83,8 @@ static bool read_accessor(struct trace *trace, struct scope accessor, struct cod
 	struct code_map *map = trace->gathering->map;
 	origin_vec origins = { 0 };
 
-	if (!target.address) {
-		accessor.module = code_map_find_module(map, accessor.module, target.symbol);
-		if (accessor.module == NO_INDEX)
-			return false;
-		target.address =
-			code_map_find(map, accessor.module, target.symbol)->items[0].address;
-	}
-	if (!code_map_may_read(map, accessor.module, target.address) ||
+	if (!trace_find_callee(trace, accessor.module, &target, &accessor) ||
+	    !code_map_may_read(map, accessor.module, target.address) ||
 	    origins_of_result(file_of(trace, &accessor), target.address, &origins))
 		return false;
 
