@@ -217,8 +217,8 @@ def test_recovering_from_one_fault_again_and_again_is_no_hang(db, corpus, progra
 
 
 def test_a_handler_that_restarts_the_program(db, corpus):
-    if b"btf_trace_sched_prepare_exec" not in Path("/sys/kernel/btf/vmlinux").read_bytes():
-        pytest.skip("before Linux 6.10 no tracepoint shows the stack that an exec was called on")
+    require(b"btf_trace_sched_prepare_exec" in Path("/sys/kernel/btf/vmlinux").read_bytes(),
+            "before Linux 6.10 no tracepoint shows the stack that an exec was called on")
     incident = db.crash(*corpus.command("handler_execs"), rules=[corpus.pack])
     check(corpus, Case("handler_execs", STALE, "retire_session", outcome="exited"), incident)
     assert (incident["handler"]["ended"], incident["handler"]["exit_status"]) == ("exec", None)

@@ -1,5 +1,7 @@
 """Debian's Python, embedded. The crash at exit is that of protobuf 3.2 to 3.6."""
 
+import subprocess
+
 import pytest
 from harness import OBSCTL, events, functions, wait_for
 from real.libraries import UNMAP_FREED, assert_runs_clean, build
@@ -18,12 +20,19 @@ def module_path(monkeypatch, host):
     monkeypatch.setenv("PYTHONHOME", "/usr")
 
 
+def finalizers():
+    """The calls that one Py_Finalize makes: before 3.13 it jumps to Py_FinalizeEx."""
+    nests = subprocess.call(["pkg-config", "--atleast-version=3.13", "python3"]) != 0
+    return ["Py_Finalize", "Py_FinalizeEx"] if nests else ["Py_Finalize"]
+
+
 def assert_explains_the_exit(incident):
     assert incident["verdict"]["kind"] == "exit-order"
     assert "pool_map" in incident["verdict"]["summary"]
-    assert {"pool_dealloc", "stop_python"} <= set(functions(incident["backtrace"]))
+    calls = finalizers()
+    assert {"pool_dealloc", *calls[1:], "stop_python"} <= set(functions(incident["backtrace"]))
     phases = [phase["symbol"] for phase in incident["phases"]]
-    assert phases[phases.index("exit") + 1] == "Py_Finalize"
+    assert phases[phases.index("exit"):] == ["exit", *calls]
 
 
 def test_finalizing_from_an_exit_handler_uses_a_destroyed_static(db, host):
@@ -49,9 +58,9 @@ def test_a_call_into_python_after_it_was_finalized(db, host):
 
     python = incident["suspects"][0]
     assert (incident["verdict"]["kind"], python["object"]) == ("use-after-destroy", "interpreter")
-    # Before 3.13 a Py_FinalizeEx follows, nested in it.
-    ending = events(python, "destroy")[0]
-    assert ending["symbol"] == "Py_Finalize" and "stop_python" in functions(ending["stack"])
+    endings = events(python, "destroy")
+    assert [ending["symbol"] for ending in endings] == finalizers()
+    assert "stop_python" in functions(endings[0]["stack"])
     assert events(python, "use")[-1]["symbol"] == "PyGILState_Ensure"
 
 
