@@ -12,6 +12,8 @@ UNTHROTTLED = ["--budget", "off"]
 # overwrites or unmaps what is freed, so that it crashes every time.
 OVERWRITE_FREED = ["env", "MALLOC_PERTURB_=165"]
 UNMAP_FREED = ["env", "MALLOC_MMAP_THRESHOLD_=0"]
+# And with this it never gives the top of the heap back, so that a stale read does not crash.
+KEEP_FREED = ["env", "MALLOC_TRIM_THRESHOLD_=4000000000"]
 
 
 def build(output, source, package, *flags):

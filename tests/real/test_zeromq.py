@@ -1,6 +1,7 @@
 import pytest
 from harness import functions
-from real.libraries import UNMAP_FREED, assert_blames, assert_runs_clean, build, only_event
+from real.libraries import (KEEP_FREED, UNMAP_FREED, assert_blames, assert_runs_clean, build,
+                            only_event)
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +18,7 @@ def test_a_send_on_a_closed_socket(db, program):
 
 
 def test_a_send_that_the_library_refuses_is_still_a_violation(db, program):
-    assert db.run(program, "closed-socket").returncode == 3
+    assert db.run(*KEEP_FREED, program, "closed-socket").returncode == 3
 
     (violation,) = db.violations()
     assert "zmq_send" in violation["verdict"]["summary"]
