@@ -161,6 +161,11 @@ static int set_share(const char *text, struct budget_config *budget, struct erro
 	return 0;
 }
 
+static bool is_list(const struct setting *setting)
+{
+	return setting->type == SETTING_TEXTS || setting->type == SETTING_PATHS;
+}
+
 static int set_value(struct config_reader *reader, const struct setting *setting, const char *text,
 		     struct error *error)
 {
@@ -176,7 +181,7 @@ static int set_value(struct config_reader *reader, const struct setting *setting
 
 	char *copy = is_path ? config_path(reader->document, text) : xstrdup(text);
 
-	if (setting->type == SETTING_TEXTS || setting->type == SETTING_PATHS) {
+	if (is_list(setting)) {
 		*vec_push((string_vec *)member) = copy;
 	} else {
 		free(*(char **)member);
@@ -193,6 +198,13 @@ static void read_value(struct config_reader *reader, const struct setting *setti
 
 	if (text && set_value(reader, setting, text, &error))
 		document_fail(reader->document, node->line, "%s: %s", setting->key, error.message);
+}
+
+static void read_list(struct config_reader *reader, const struct setting *setting,
+		      const struct node *node)
+{
+	for (size_t i = 0; i < node_count(node); i++)
+		read_value(reader, setting, node_item(node, i));
 }
 
 static const struct setting *find_setting(struct document *document, unsigned int line,
@@ -243,9 +255,8 @@ static void read_setting(struct config_reader *reader, const char *key,
 	if (setting->type == SETTING_SINKS) {
 		sinks_free(&reader->config->export);
 		sinks_read(document, entry->value, &reader->config->export);
-	} else if (setting->type == SETTING_TEXTS || setting->type == SETTING_PATHS) {
-		for (size_t i = 0; i < node_count(entry->value); i++)
-			read_value(reader, setting, node_item(entry->value, i));
+	} else if (is_list(setting)) {
+		read_list(reader, setting, entry->value);
 	} else {
 		read_value(reader, setting, entry->value);
 	}
@@ -319,7 +330,10 @@ int config_set(struct config *config, const char *key, const char *value, struct
 
 	if (!setting)
 		return document.status;
-	if (setting->type != SETTING_SINKS) {
+	if (is_list(setting) && value[0] == '[' && value[strlen(value) - 1] == ']') {
+		if (!document_parse(&document, value, strlen(value)))
+			read_list(&reader, setting, document.root);
+	} else if (setting->type != SETTING_SINKS) {
 		if (set_value(&reader, setting, value, &cause))
 			document_fail(&document, 0, "%s: %s", setting->key, cause.message);
 	} else if (!document_parse(&document, value, strlen(value)) &&

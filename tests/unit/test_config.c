@@ -151,6 +151,11 @@ static void flags_set_one_key(void **state)
 	assert_float_equal(config.budget.share, 0.005, 1e-9);
 	assert_int_equal(config_set(&config, "enable", "*", NULL), 0);
 	assert_int_equal(config.enable.count, 2);
+	assert_int_equal(config_set(&config, "watch.units", "[a, 'b*']", NULL), 0);
+	assert_int_equal(config_set(&config, "watch.units", "[cd]*", NULL), 0);
+	assert_int_equal(config.units.count, 3);
+	assert_string_equal(config.units.items[1], "b*");
+	assert_string_equal(config.units.items[2], "[cd]*");
 	assert_int_equal(config_set(&config, "export.sinks", "{type: journal}", NULL), 0);
 	assert_int_equal(config.export.sinks.count, 1);
 	assert_int_equal(config_set(&config, "history.events", "0", &error), -EINVAL);
