@@ -99,6 +99,13 @@ def test_installing_starts_a_confined_service_with_no_open_port(guest, service):
     assert guest.run("ss", "-Hltun").stdout == ""
 
 
+def test_the_draining_thread_is_favoured(guest, service):
+    def niceness(pid):
+        return int(guest.run("cat", f"/proc/{pid}/stat").stdout.rsplit(")", 1)[1].split()[16])
+
+    assert niceness(service.show("MainPID")) == -10
+
+
 def test_a_crash_needs_no_pack(guest, service, programs):
     guest.run("systemd-run", "--unit=packless", programs / "crashes", "null-dereference")
     [incident] = eventually(lambda: service.db.incidents("--unit", "packless.service"), "a report")
