@@ -40,6 +40,8 @@
 #define S_IFMT 0170000
 #define S_IFCHR 0020000
 #define MINOR_BITS 20
+#define RWSEM_WAITING 0x6      /* the bits of a semaphore's count that are not its holders' */
+#define RWSEM_NONSPINNABLE 0x2 /* a bit of its owner that waiters set */
 
 /* The smallest page: whatever does not cross one of these is readable whole or not at all. */
 #define SMALL_PAGE 4096ULL
@@ -49,6 +51,10 @@
 typedef struct {
 	int counter;
 } atomic_t;
+
+typedef struct {
+	long long counter;
+} atomic64_t;
 
 typedef struct {
 	__u32 val;
@@ -126,7 +132,14 @@ struct vm_area_struct {
 	struct file *vm_file;
 };
 
+struct rw_semaphore {
+	atomic64_t count;
+	atomic64_t owner;
+};
+
 struct mm_struct {
+	struct rw_semaphore mmap_lock;
+	atomic64_t pgtables_bytes;
 	unsigned long flags;
 	unsigned long exec_vm;
 	unsigned long start_stack;

@@ -330,3 +330,14 @@ struct wire_fault {
 	__u64 regs[REG_WORDS];
 };
 WIRE_SIZE_IS(wire_fault, 144 + 8 * REG_WORDS);
+
+/* From the iterator over memory locks. While a lock's record stays the same, it has not moved. */
+
+struct wire_memory_lock {
+	__u64 holder;		/* the writer, or the latest reader */
+	__u64 page_table_bytes; /* they change while one thread fills or frees much memory */
+	__u32 pid;
+	__u32 pad;
+	char comm[WIRE_COMM_BYTES];
+};
+WIRE_SIZE_IS(wire_memory_lock, 40);

@@ -148,10 +148,18 @@ static void print_summary(FILE *out, const json_t *observer)
 
 static void print_observer(FILE *out, const json_t *observer, bool all)
 {
+	const json_t *blocker = json_object_get(observer, "blocked_by");
 	const json_t *process;
 	size_t i;
 
 	print_summary(out, observer);
+	if (json_is_object(blocker)) {
+		put(out, "\nPROBES ARE BLOCKED: ", json_object_get(blocker, "comm"), 0);
+		fprintf(out,
+			"[%lld] is stuck with its memory map locked.\n"
+			"None is attached or detached until it goes on or ends. Crashes are still reported.\n",
+			count(blocker, "pid"));
+	}
 	if (!count(observer, "processes_probed"))
 		fputs(count(observer, "processes_watched")
 			      ? "\nNOTHING IS ATTACHED to any object: no watched process uses a library that a pack covers.\n"

@@ -5,6 +5,7 @@ SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit
 UNIT_MAINS := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(UNIT_MAINS))
 UNIT_SOURCES := $(LIB_SOURCES) $(wildcard daemon/history/*.c daemon/export/*.c) \
+	daemon/capture/errands.c \
 	$(filter-out $(UNIT_MAINS),$(wildcard tests/unit/*.c))
 
 $(BUILD)/san/%.o: %.c

@@ -49,7 +49,10 @@ static int to_offset(struct dl_phdr_info *info, size_t size, void *context)
 
 static void detach(struct job *job)
 {
-	close(((struct measurement *)job)->link);
+	struct measurement *measurement = (struct measurement *)job;
+
+	memory_locks_await_detach(measurement->capture->memory_locks);
+	close(measurement->link);
 }
 
 static void release(struct job *job)
@@ -70,7 +73,9 @@ static void measure(struct job *job)
 	};
 
 	dl_iterate_phdr(to_offset, &offset);
-	measurement->link = uprobe_attach(&request);
+	measurement->link = memory_locks_await_attach(measurement->capture->memory_locks)
+				    ? uprobe_attach(&request)
+				    : -1;
 	for (int round = 0; measurement->link >= 0 && round < ROUNDS; round++) {
 		uint64_t start_ns = monotonic_ns();
 

@@ -72,7 +72,10 @@ int capture_open(const struct config *config, uint32_t tree_pid, const struct ca
 	capture->learned_folder = xasprintf("%s.learned", config->db);
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	capture->jobs_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	capture->files = (struct files){ .forget = forget_file, .context = capture };
+	capture->errands = errands_new(capture->jobs_fd, processes_resume, capture);
+	capture->files = (struct files){ .errands = capture->errands,
+					 .forget = forget_file,
+					 .context = capture };
 	capture->sideband = sideband_new(capture->epoll_fd);
 	capture->unwinding = unwinding_new(&capture->files);
 	capture->planning = jobs_new(1, capture->jobs_fd);
@@ -133,6 +136,7 @@ int capture_start(struct capture *capture, struct error *error)
 		err = kernel_start(&capture->kernel, &capture->scope.cgroup_fds, error);
 	if (err)
 		return err;
+	capture->memory_locks = memory_locks_new(&capture->kernel);
 	if (!capture->tree_pid)
 		processes_survey(capture);
 	else if ((err = kernel_watch(&capture->kernel, capture->tree_pid)))
@@ -188,7 +192,9 @@ static uint64_t tend(struct capture *capture, struct process *process, uint64_t 
 
 		if (attach_ns > now_ns)
 			return attach_ns;
-		busy = links_reconcile(capture, process) || process->planning;
+		if (!capture->blocker.present)
+			busy = links_reconcile(capture, process);
+		busy |= process->planning;
 		watches_settle(capture, process);
 	}
 	answer(capture, process, busy);
@@ -211,6 +217,24 @@ static uint64_t tend_dirty(struct capture *capture, uint64_t now_ns, uint64_t ne
 		}
 	}
 	return next_ns;
+}
+
+static void heed_memory_locks(struct capture *capture)
+{
+	struct blocker *blocker = &capture->blocker;
+	bool was_present = blocker->present;
+
+	memory_locks_read_blocker(capture->memory_locks, blocker);
+	if (blocker->present == was_present)
+		return;
+	if (blocker->present)
+		log_line(
+			"%s[%u] is stuck with its memory map locked; no probe is attached or detached until it goes on or ends, and crashes are still reported",
+			blocker->comm, blocker->pid);
+	else
+		log_line("probes are attached and detached again");
+	hash_for_each(process, capture->processes)
+		process_touch(capture, process);
 }
 
 static void find_unreported(void *context, uint32_t pid, const struct wire_process *watched)
@@ -286,6 +310,7 @@ static void collect_jobs(struct capture *capture)
 	jobs_collect(capture->planning);
 	jobs_collect(capture->attaching);
 	jobs_collect(capture->detaching);
+	errands_collect(capture->errands);
 }
 
 uint64_t capture_work(struct capture *capture)
@@ -300,6 +325,7 @@ uint64_t capture_work(struct capture *capture)
 	if (now_ns >= capture->next_tick_ns) {
 		capture->next_tick_ns = now_ns + budget_enforce(capture, now_ns);
 		recover_lost_notices(capture, now_ns);
+		heed_memory_locks(capture);
 	}
 	if (now_ns >= capture->next_sweep_ns && result == DRAINED)
 		sweep(capture, now_ns);
@@ -322,12 +348,16 @@ void capture_stop(struct capture *capture, bool deliver)
 
 void capture_free(struct capture *capture)
 {
+	if (capture->memory_locks)
+		memory_locks_abandon(capture->memory_locks);
+	errands_free(capture->errands);
 	jobs_finish(capture->planning);
 	jobs_finish(capture->attaching);
 	worker_retire(&capture->planner);
 	kernel_unload(&capture->kernel);
 	sideband_free(capture->sideband);
 	jobs_finish(capture->detaching);
+	memory_locks_free(capture->memory_locks);
 	faults_drop_orphans(capture, UINT64_MAX);
 	files_free(&capture->files);
 	unwinding_free(capture->unwinding);

@@ -60,7 +60,13 @@ void capture_free(struct capture *capture);
 const struct catalog *capture_catalog(const struct capture *capture);
 struct process *capture_find(struct capture *capture, uint32_t pid); /* selected, or NULL */
 
-/* Every thread of a live process, without stopping it. `tid` picks one, or is 0. */
+/* Adds the name, command line, job, rank and devices of a live process to its identity. */
+void capture_read_details(struct capture *capture, struct process *process);
+
+/*
+ * Every thread of a live process, without stopping it. `tid` picks one, or is 0. If its memory is
+ * locked, they come with no stack.
+ */
 int capture_sample(struct capture *capture, struct process *process, uint32_t tid,
 		   sighting_vec *threads);
 

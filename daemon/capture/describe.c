@@ -41,6 +41,31 @@ static void count_probes(struct capture *capture, const struct process *process,
 	}
 }
 
+static void read_details(void *identity)
+{
+	identity_read_details(identity);
+}
+
+static void release_details(void *identity)
+{
+	identity_clear(identity);
+}
+
+void capture_read_details(struct capture *capture, struct process *process)
+{
+	static const struct errand_kind reading = { sizeof(struct identity), read_details,
+						    release_details };
+	struct identity identity;
+
+	identity_copy(&identity, &process->identity);
+	if (!errands_run(capture->errands, identity.pid, &reading, &identity)) {
+		process->stalled = true;
+		return;
+	}
+	identity_clear(&process->identity);
+	process->identity = identity;
+}
+
 void capture_describe(struct capture *capture, struct process *process, struct snapshot *snapshot,
 		      struct module_files *files)
 {
@@ -49,6 +74,8 @@ void capture_describe(struct capture *capture, struct process *process, struct s
 		placement_update(capture, process);
 	watches_review(capture, process);
 	watches_read_all_losses(capture);
+	if (!process->identity.command_line.count)
+		capture_read_details(capture, process);
 	if (process->layout.incomplete) {
 		struct gap gap = { .kind = GAP_CAPTURE,
 				   .probe = NO_INDEX,
@@ -56,8 +83,6 @@ void capture_describe(struct capture *capture, struct process *process, struct s
 
 		capture->sink.gap_began(capture->sink.context, process, gap);
 	}
-	if (!process->identity.command_line.count)
-		identity_read_details(&process->identity);
 	identity_copy(&snapshot->process, &process->identity);
 	vec_for_each(mapping, &process->layout.replaced)
 		add_module(snapshot, files, mapping);
@@ -108,6 +133,7 @@ void capture_health(struct capture *capture, struct health *health)
 			watches_read_meter(capture, meter);
 	*health = capture->health;
 	health->crashes_lost = capture->kernel.state->crashes_lost;
+	health->probes_blocked = capture->blocker.present;
 	health->packs_failed = capture->book.errors.count;
 	vec_for_each(pack, &capture->book.packs)
 		health->packs_loaded += (*pack)->current;

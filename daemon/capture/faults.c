@@ -1,17 +1,10 @@
 #include "daemon/capture/faults.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 
 #include "daemon/capture/identity.h"
 #include "daemon/capture/processes.h"
-#include "lib/base/file.h"
 #include "lib/base/vec.h"
-
-#define SAMPLE_STACK_BYTES (128 << 10)
-#define SAMPLE_RED_ZONE 128
-#define SAMPLE_PAGE 4096
 
 /* A dump whose parts are still arriving. */
 struct crash_parts {
@@ -136,7 +129,7 @@ static void read_fault(struct fault *fault, const struct wire_fault *record)
 	}
 }
 
-static void read_record(struct sighting *sighting, struct identity *identity,
+void faults_read_record(struct sighting *sighting, struct identity *identity,
 			const struct wire_fault *record)
 {
 	static const enum sighting_kind kinds[] = {
@@ -188,7 +181,7 @@ void faults_deliver(struct capture *capture, const struct wire_header *record)
 
 	if (!process)
 		return;
-	read_record(sighting, &process->identity, (const void *)record);
+	faults_read_record(sighting, &process->identity, (const void *)record);
 	if (!process->selected) {
 		process->execing =
 			false; /* a crash ends an exec, whose notice may have been lost */
@@ -196,47 +189,4 @@ void faults_deliver(struct capture *capture, const struct wire_header *record)
 	}
 	if (process->selected)
 		capture->sink.sighted(capture->sink.context, process, TAKE(sighting));
-}
-
-/* A page at a time, since the stack may end, or have holes, anywhere. */
-static void read_live_stack(int memory_fd, struct sighting *sighting)
-{
-	uint64_t start =
-		sighting->thread.regs.value[cpu_describe(CPU_NATIVE)->sp] - SAMPLE_RED_ZONE;
-	uint64_t size = sighting->stack_top - start < SAMPLE_STACK_BYTES
-				? sighting->stack_top - start
-				: SAMPLE_STACK_BYTES;
-	struct memory *stack = &sighting->thread.stack;
-
-	*stack = (struct memory){ .address = start, .bytes = xcalloc(size, 1) };
-	for (uint64_t at = 0, length; at < size; at += length) {
-		length = SAMPLE_PAGE - (start + at) % SAMPLE_PAGE;
-		length = length < size - at ? length : size - at;
-		if (pread(memory_fd, stack->bytes + at, length, (off_t)(start + at)) > 0)
-			stack->size = at + length;
-	}
-}
-
-int capture_sample(struct capture *capture, struct process *process, uint32_t tid,
-		   sighting_vec *threads)
-{
-	CLEANUP(free)
-	char *path = xasprintf("/proc/%u/mem", identity_live_thread(process->identity.pid));
-	CLEANUP(close) int memory_fd = open(path, O_RDONLY | O_CLOEXEC);
-	wire_fault_vec records = { 0 };
-	size_t before = threads->count;
-
-	kernel_sample_threads(&capture->kernel, process->identity.pid, &records);
-	vec_for_each(record, &records) {
-		if (tid && record->header.tid != tid)
-			continue;
-
-		struct sighting *sighting = xnew(struct sighting);
-
-		read_record(sighting, &process->identity, record);
-		read_live_stack(memory_fd, sighting);
-		*vec_push(threads) = sighting;
-	}
-	vec_free(&records);
-	return threads->count > before ? 0 : -ESRCH;
 }

@@ -1,5 +1,6 @@
 #include "daemon/capture/files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
@@ -98,61 +99,113 @@ static int open_mapped(uint32_t tid, const struct mapped_region *region)
 	return open(path, O_PATH | O_CLOEXEC);
 }
 
-static int locate(uint32_t pid, const struct root *root, const struct mapped_region *region,
-		  struct file_key *key)
+/* Two errands' data: most files are open already, and need only the first. */
+struct search {
+	uint32_t pid;
+	struct root *root;
+	struct mapped_region region;
+	struct file_key key;
+	int located; /* O_PATH */
+	int fd;
+	uint64_t ctime_ns;
+};
+
+static void locate(void *data)
 {
-	CLEANUP(close) int mapped = open_mapped(pid, region);
+	struct search *search = data;
+	const struct mapped_region *region = &search->region;
+	CLEANUP(close) int mapped = open_mapped(search->pid, region);
 
 	if (mapped < 0)
-		mapped = open_mapped(identity_live_thread(pid), region);
-	if (identify(mapped, region, key))
-		return TAKE_FD(mapped);
+		mapped = open_mapped(identity_live_thread(search->pid), region);
+	if (identify(mapped, region, &search->key)) {
+		search->located = TAKE_FD(mapped);
+		return;
+	}
 
-	CLEANUP(close) int named = root ? file_open_in_root(root->fd, region->path) : -1;
+	CLEANUP(close)
+	int named = search->root ? file_open_in_root(search->root->fd, region->path) : -1;
 
-	return identify(named, region, key) ? TAKE_FD(named) : -1;
+	if (identify(named, region, &search->key))
+		search->located = TAKE_FD(named);
 }
 
-struct file *files_open(struct files *files, uint32_t pid, const struct root *root,
-			const struct mapped_region *region)
+static void reopen(void *data)
 {
-	struct file_key key;
+	struct search *search = data;
+
+	search->fd = file_reopen(search->located);
+	search->ctime_ns = ctime_of(search->fd);
+}
+
+static void end_search(void *data)
+{
+	struct search *search = data;
+
+	close_cleanup(&search->located);
+	close_cleanup(&search->fd);
+	root_unref(search->root);
+	free(search->region.path);
+}
+
+static const struct errand_kind locating = { sizeof(struct search), locate, end_search };
+static const struct errand_kind reopening = { sizeof(struct search), reopen, end_search };
+
+static struct file *find(struct files *files, const struct file_key *key)
+{
 	struct file *file;
-	CLEANUP(close) int located = locate(pid, root, region, &key);
 
-	if (located < 0)
-		return NULL;
-	HASH_FIND(hh, files->files, &key, sizeof(key), file);
-	if (file && file->references)
-		return file_ref(file);
+	HASH_FIND(hh, files->files, key, sizeof(*key), file);
+	return file;
+}
 
-	int fd = file_reopen(located);
-
-	if (fd < 0)
-		return NULL;
+static struct file *adopt(struct files *files, struct search *search)
+{
+	struct file *file = find(files, &search->key);
 
 	/*
 	 * A reproducible build can match all of its predecessor's key, and the old plan would put
 	 * probes inside its instructions. The change time is not in the key because a new link
 	 * alters it too, and a file in use would then be probed twice.
 	 */
-	uint64_t ctime_ns = ctime_of(fd);
-
-	if (file && file->ctime_ns != ctime_ns)
+	if (file && file->ctime_ns != search->ctime_ns)
 		destroy(TAKE(file));
 	if (file) {
 		DL_DELETE(files->unreferenced, file);
 		files->unreferenced_count--;
 	} else {
 		file = xnew(struct file);
-		file->key = key;
-		file->ctime_ns = ctime_ns;
+		file->key = search->key;
+		file->ctime_ns = search->ctime_ns;
 		file->files = files;
-		file->path = xstrdup(region->path);
-		HASH_ADD(hh, files->files, key, sizeof(key), file);
+		file->path = TAKE(search->region.path);
+		HASH_ADD(hh, files->files, key, sizeof(file->key), file);
 	}
-	file->fd = fd;
-	return file_ref(file);
+	file->fd = TAKE_FD(search->fd);
+	return file;
+}
+
+int files_open(struct files *files, uint32_t pid, struct root *root,
+	       const struct mapped_region *region, struct file **opened)
+{
+	struct search search = { pid, root_ref(root), *region, .located = -1, .fd = -1 };
+
+	search.region.path = xstrdup(region->path);
+	if (!errands_run(files->errands, pid, &locating, &search))
+		return -ETIMEDOUT;
+
+	struct file *file = search.located >= 0 ? find(files, &search.key) : NULL;
+
+	if (search.located >= 0 && (!file || !file->references)) {
+		if (!errands_run(files->errands, pid, &reopening, &search))
+			return -ETIMEDOUT;
+		file = search.fd >= 0 ? adopt(files, &search) : NULL;
+	}
+	end_search(&search);
+	if (!file)
+		return -ENOENT;
+	*opened = file_ref(file);
+	return 0;
 }
 
 struct root *files_open_root(struct files *files, uint32_t pid)

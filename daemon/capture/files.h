@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "daemon/capture/errands.h"
 #include "daemon/capture/sideband.h"
 #include "lib/base/hash.h"
 #include "lib/model/vec.h"
@@ -47,19 +48,23 @@ struct root {
 	UT_hash_handle hh;
 };
 
-/* Zeroed is empty. `forget` releases a file's plans and rules. */
+/* Starts zeroed but for its last three members. `forget` releases a file's plans and rules. */
 struct files {
 	struct file *files;
 	struct file *unreferenced;
 	size_t unreferenced_count;
 	struct root *roots;
+	struct errands *errands;
 	void (*forget)(void *context, struct file *file);
 	void *context;
 };
 
-/* The file behind a mapping, through /proc or else by its path. NULL if neither leads to it. */
-struct file *files_open(struct files *files, uint32_t pid, const struct root *root,
-			const struct mapped_region *region);
+/*
+ * The file behind a mapping, through /proc or else by its path. -ENOENT if neither leads to it, and
+ * -ETIMEDOUT if the process or the file's server is stuck.
+ */
+int files_open(struct files *files, uint32_t pid, struct root *root,
+	       const struct mapped_region *region, struct file **opened);
 
 /* A worker died or overran on it. That may not be the file's fault, so the ban starts short. */
 void file_shun(struct file *file);

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 
 #include "daemon/capture/uprobe.h"
 #include "lib/base/file.h"
@@ -177,6 +178,13 @@ void kernel_sweep_calls(struct kernel *kernel,
 	vec_free(&doomed);
 }
 
+static int run_iterator(int link, char **bytes, size_t *size)
+{
+	CLEANUP(close) int iterator = bpf_iter_create(link);
+
+	return iterator < 0 ? iterator : file_read_fd(iterator, 64 << 20, bytes, size);
+}
+
 int kernel_sample_threads(struct kernel *kernel, uint32_t pid, wire_fault_vec *threads)
 {
 	CLEANUP(free) char *bytes = NULL;
@@ -184,13 +192,27 @@ int kernel_sample_threads(struct kernel *kernel, uint32_t pid, wire_fault_vec *t
 
 	kernel->skeleton->bss->sampled_pid = pid;
 
-	CLEANUP(close)
-	int iterator = bpf_iter_create(bpf_link__fd(kernel->skeleton->links.sample_threads));
-	int err = iterator < 0 ? iterator : file_read_fd(iterator, 64 << 20, &bytes, &size);
+	int err = run_iterator(bpf_link__fd(kernel->skeleton->links.sample_threads), &bytes, &size);
 
 	for (size_t at = 0; !err && at + sizeof(*threads->items) <= size;
 	     at += sizeof(*threads->items))
 		memcpy(vec_push(threads), bytes + at, sizeof(*threads->items));
+	return err;
+}
+
+int kernel_share_lock_finder(const struct kernel *kernel)
+{
+	return fcntl(bpf_link__fd(kernel->skeleton->links.find_locks), F_DUPFD_CLOEXEC, 0);
+}
+
+int kernel_find_locks(int finder, wire_memory_lock_vec *locks)
+{
+	CLEANUP(free) char *bytes = NULL;
+	size_t size = 0;
+	int err = run_iterator(finder, &bytes, &size);
+
+	for (size_t at = 0; !err && at + sizeof(*locks->items) <= size; at += sizeof(*locks->items))
+		memcpy(vec_push(locks), bytes + at, sizeof(*locks->items));
 	return err;
 }
 

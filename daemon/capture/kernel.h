@@ -21,6 +21,7 @@ struct kernel {
 
 typedef VEC(int) fd_vec;
 typedef VEC(struct wire_fault) wire_fault_vec;
+typedef VEC(struct wire_memory_lock) wire_memory_lock_vec;
 
 /* `tree_mode`: watch only what kernel_watch() names, and its descendants, and hold them. */
 int kernel_load(struct kernel *kernel, bool tree_mode, size_t event_ring_bytes,
@@ -48,6 +49,12 @@ void kernel_sweep_calls(struct kernel *kernel,
 
 /* Appends one record for each thread of a live process. */
 int kernel_sample_threads(struct kernel *kernel, uint32_t pid, wire_fault_vec *threads);
+
+/* A descriptor for kernel_find_locks(), which any thread may use, even after kernel_unload(). */
+int kernel_share_lock_finder(const struct kernel *kernel);
+
+/* Appends the memory locks that are held now. */
+int kernel_find_locks(int finder, wire_memory_lock_vec *locks);
 
 void kernel_decode_regs(const __u64 *words, struct regs *regs);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "daemon/capture/identity.h"
 #include "lib/base/file.h"
 #include "lib/base/vec.h"
 
@@ -150,30 +151,60 @@ static bool parse_executable_region(char *line, struct mapped_region *region)
 	return true;
 }
 
-int layout_scan(struct layout *layout, uint32_t pid, uint64_t time_ns)
+struct scan {
+	uint32_t pid;
+	VEC(struct mapped_region) regions;
+};
+
+static void read_maps(void *data)
 {
-	CLEANUP(free) char *path = xasprintf("/proc/%u/maps", pid);
+	struct scan *scan = data;
+	CLEANUP(free) char *path = xasprintf("/proc/%u/maps", identity_live_thread(scan->pid));
 	CLEANUP(fclose) FILE *maps = fopen(path, "re");
 	CLEANUP(free) char *line = NULL;
 	struct mapped_region region;
 	size_t capacity = 0;
 
-	if (!maps)
-		return -errno;
-	while (getline(&line, &capacity, maps) > 0)
-		if (parse_executable_region(line, &region) && !is_known(layout, &region, true))
-			layout_add(layout, &region, time_ns);
-	return line && layout->live.count ? 0 : -ESRCH;
+	while (maps && getline(&line, &capacity, maps) > 0) {
+		if (!parse_executable_region(line, &region))
+			continue;
+		region.path = xstrdup(region.path);
+		*vec_push(&scan->regions) = region;
+	}
 }
 
-void layout_open_files(struct layout *layout, struct files *files, uint32_t pid,
-		       const struct root *root)
+static void end_scan(void *data)
+{
+	struct scan *scan = data;
+
+	vec_for_each(region, &scan->regions)
+		free(region->path);
+	vec_free(&scan->regions);
+}
+
+bool layout_scan(struct layout *layout, struct errands *errands, uint32_t pid)
+{
+	static const struct errand_kind scanning = { sizeof(struct scan), read_maps, end_scan };
+	struct scan scan = { .pid = pid };
+
+	if (!errands_run(errands, pid, &scanning, &scan))
+		return false;
+	vec_for_each(region, &scan.regions)
+		if (!is_known(layout, region, true))
+			layout_add(layout, region, 0);
+	end_scan(&scan);
+	return true;
+}
+
+bool layout_open_files(struct layout *layout, struct files *files, uint32_t pid, struct root *root)
 {
 	vec_for_each(mapping, &layout->live) {
-		if (!mapping->tried && mapping->region.inode)
-			mapping->file = files_open(files, pid, root, &mapping->region);
+		if (!mapping->tried && mapping->region.inode &&
+		    files_open(files, pid, root, &mapping->region, &mapping->file) == -ETIMEDOUT)
+			return false;
 		mapping->tried = true;
 	}
+	return true;
 }
 
 static struct mapping copy_of(const struct mapping *mapping)

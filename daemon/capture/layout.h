@@ -28,11 +28,12 @@ struct layout {
 /* Copies the region, unless it is anonymous or already there. Returns whether anything changed. */
 bool layout_add(struct layout *layout, const struct mapped_region *region, uint64_t time_ns);
 
-/* Adds what /proc/PID/maps shows and the layout lacks. */
-int layout_scan(struct layout *layout, uint32_t pid, uint64_t time_ns);
-
-void layout_open_files(struct layout *layout, struct files *files, uint32_t pid,
-		       const struct root *root);
+/*
+ * The first adds what /proc/PID/maps shows and the layout lacks. Both return false if the process
+ * or a file's server is stuck, and may then be called again.
+ */
+bool layout_scan(struct layout *layout, struct errands *errands, uint32_t pid);
+bool layout_open_files(struct layout *layout, struct files *files, uint32_t pid, struct root *root);
 
 const struct mapping *layout_find(const struct layout *layout, uint64_t address);
 

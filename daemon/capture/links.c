@@ -48,7 +48,10 @@ static void free_link(struct job *job)
 
 static void detach(struct job *job)
 {
-	close(((struct link *)job)->fd);
+	struct link *link = (struct link *)job;
+
+	memory_locks_await_detach(link->capture->memory_locks);
+	close(link->fd);
 }
 
 static void discard(struct link *link)
@@ -95,8 +98,10 @@ static void attach(struct job *job)
 		.cookies = link->cookies.items,
 	};
 
-	link->fd = __atomic_load_n(&link->process, __ATOMIC_RELAXED) ? uprobe_attach(&request)
-								     : -ESRCH;
+	bool wanted = __atomic_load_n(&link->process, __ATOMIC_RELAXED) &&
+		      memory_locks_await_attach(link->capture->memory_locks);
+
+	link->fd = wanted ? uprobe_attach(&request) : -ESRCH;
 }
 
 /* One site that the kernel refuses fails a whole link, so try again a function at a time. */

@@ -35,7 +35,8 @@ static bool contains(const pack_vec *packs, const struct loaded_pack *pack)
 /* Whether the process will be stopped until its new code is probed, so that there is no gap. */
 static bool will_wait(struct capture *capture, const struct process *process)
 {
-	if (!capture->tree_pid)
+	/* A file that was opened late has been running since it was mapped. */
+	if (!capture->tree_pid || process->stalled || process->stalls)
 		return false;
 	vec_for_each(watch, &process->watches)
 		if (function_of(capture, *watch)->is_loader && (*watch)->state == WATCH_ATTACHED)

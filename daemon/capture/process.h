@@ -74,6 +74,7 @@ struct process {
 	bool borrows_memory; /* a vfork child, which its parent's probes see */
 	bool unreported_mappings; /* the kernel dropped our perf events at a setuid exec */
 	bool starting;		  /* it has run nothing since its exec or fork */
+	bool stalled;		  /* an errand for it failed, so something about it is unread */
 	bool seemed_gone;
 	bool unattachable; /* the kernel says that it has gone */
 	bool held;
@@ -81,6 +82,7 @@ struct process {
 	bool planning;
 	bool reviewed; /* missing functions have been reported */
 	bool abort_message_set;
+	uint32_t stalls;       /* how many of its errands have ended late */
 	uint32_t asking_meter; /* the loader's, waiting for an answer; else NO_INDEX */
 	uint64_t attach_after_ns;
 

@@ -15,6 +15,8 @@
 
 /* Most forks are followed at once by an exec: let those go unprobed. */
 #define SETTLE_AFTER_FORK_NS (5 * NS_PER_MS)
+/* A file server that is always too slow would otherwise be asked for ever. */
+#define MAX_RESUMES 3
 
 struct process *processes_find(struct capture *capture, uint32_t pid)
 {
@@ -33,9 +35,9 @@ void process_touch(struct capture *capture, struct process *process)
 static void layout_changed(struct capture *capture, struct process *process)
 {
 	process->layout_serial = ++capture->serial;
-	if (process->selected)
-		layout_open_files(&process->layout, &capture->files, process->identity.pid,
-				  process->root);
+	if (process->selected && !layout_open_files(&process->layout, &capture->files,
+						    process->identity.pid, process->root))
+		process->stalled = true;
 	process_touch(capture, process);
 }
 
@@ -119,10 +121,19 @@ static void read_surroundings(struct capture *capture, struct process *process)
 
 void processes_rescan(struct capture *capture, struct process *process)
 {
-	layout_scan(&process->layout, identity_live_thread(process->identity.pid), 0);
+	process->stalled = !layout_scan(&process->layout, capture->errands, process->identity.pid);
 	if (!process->identity.exe)
 		process->identity.exe = identity_read_exe(process->identity.pid);
 	layout_changed(capture, process);
+}
+
+void processes_resume(void *context, uint32_t pid)
+{
+	struct capture *capture = context;
+	struct process *process = processes_find(capture, pid);
+
+	if (process && ++process->stalls <= MAX_RESUMES && process->confirmed && !process->execing)
+		processes_rescan(capture, process);
 }
 
 struct process *processes_confirm(struct capture *capture, uint32_t pid, uint64_t time_ns)

@@ -23,5 +23,8 @@ void processes_on_notice(struct capture *capture, const struct wire_notice *noti
 /* Reads the mappings from /proc again, since records of them were lost. */
 void processes_rescan(struct capture *capture, struct process *process);
 
+/* An overdue errand has ended, so what it left unread may be read. `context` is the capture. */
+void processes_resume(void *context, uint32_t pid);
+
 void processes_remove(struct capture *capture, struct process *process, enum departure how,
 		      int wait_status, uint64_t time_ns);

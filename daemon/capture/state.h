@@ -3,6 +3,7 @@
 
 #include "daemon/capture/capture.h"
 #include "daemon/capture/kernel.h"
+#include "daemon/capture/memory_locks.h"
 #include "daemon/capture/rulebook.h"
 #include "daemon/capture/scope.h"
 #include "daemon/worker/worker.h"
@@ -63,7 +64,10 @@ struct capture {
 	struct jobs *planning;
 	struct jobs *attaching;
 	struct jobs *detaching;
-	struct worker planner; /* belongs to the planning thread while that has a job */
+	struct errands *errands;
+	struct memory_locks *memory_locks; /* NULL until the start */
+	struct blocker blocker;		   /* while there is one, no attaching begins */
+	struct worker planner;		   /* belongs to the planning thread while that has a job */
 	struct unwinding *unwinding;
 	struct event_stack stacks[EVENT_STACK_SLOTS];
 	struct crash_parts *parts;

@@ -69,6 +69,13 @@ static json_t *describe_process(struct capture *capture, struct process *process
 			 "cost_percent", 100 * cost_per_second, "probes", probes);
 }
 
+static json_t *describe_blocker(const struct blocker *blocker)
+{
+	if (!blocker->present)
+		return json_null();
+	return json_pack("{sI so}", "pid", (json_int_t)blocker->pid, "comm", text(blocker->comm));
+}
+
 void capture_status(struct capture *capture, json_t *status)
 {
 	json_t *processes = json_array();
@@ -99,4 +106,5 @@ void capture_status(struct capture *capture, json_t *status)
 					    (json_int_t)capture->costs.stepped_ns)
 				: json_null(),
 			"processes", processes));
+	json_object_set_new(status, "blocked_by", describe_blocker(&capture->blocker));
 }

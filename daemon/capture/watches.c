@@ -177,6 +177,9 @@ static enum watch_state state_of(struct capture *capture, const struct process *
 static void settle(struct capture *capture, struct process *process, struct watch *watch)
 {
 	watch->state = state_of(capture, process, watch);
+	/* Not even a held process waits for its probes then. */
+	if (watch->state == WATCH_WAITING && capture->blocker.present)
+		watches_begin_gap(capture, process, watch, GAP_LATE, monotonic_ns());
 	if (watch->state == WATCH_WAITING || watch->state == WATCH_THROTTLED)
 		return;
 	mute(capture, watch, false);

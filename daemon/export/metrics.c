@@ -19,6 +19,7 @@ static const struct {
 	{ "processes_probed", HEALTH(processes_probed), "Watched processes that have probes." },
 	{ "probes_attached", HEALTH(probes_attached), "Probes attached now." },
 	{ "probes_throttled", HEALTH(probes_throttled), "Probes detached by the cost budget now." },
+	{ "probes_blocked", HEALTH(probes_blocked), "1 while a stuck process holds up probes." },
 	{ "packs_loaded", HEALTH(packs_loaded), "Rule packs in use." },
 	{ "packs_failed", HEALTH(packs_failed), "Rule packs that could not be loaded." },
 	{ "history_bytes", HEALTH(history_bytes), "Memory that object histories hold." },

@@ -73,6 +73,8 @@ void draft_fill(struct subjects *subjects, struct subject *subject, struct draft
 	capture_describe(subjects->capture, subject->process, draft->snapshot, &draft->files);
 	history_collect(subject->history, draft->snapshot);
 	draft->snapshot->coverage.recovered_faults = subject->faults_counted;
+	if (subject->process->stalled)
+		draft_note_missing(draft, 0);
 }
 
 void draft_note_missing(struct draft *draft, uint64_t count)

@@ -61,7 +61,7 @@ static void observed(void *context, struct process *process, const struct observ
 	uint32_t serial = history_observe(subject->history, observation);
 
 	if (serial) {
-		violations_note(subject, serial, observation);
+		violations_note(context, subject, serial, observation);
 		list(context, subject);
 	}
 }

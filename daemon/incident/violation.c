@@ -1,6 +1,5 @@
 #include "daemon/incident/violation.h"
 
-#include "daemon/capture/identity.h"
 #include "daemon/incident/draft.h"
 #include "lib/base/clock.h"
 #include "lib/base/vec.h"
@@ -8,7 +7,7 @@
 #define GRACE_NS NS_PER_S
 #define RECOUNT_NS (5 * NS_PER_S)
 
-void violations_note(struct subject *subject, uint32_t serial,
+void violations_note(struct subjects *subjects, struct subject *subject, uint32_t serial,
 		     const struct observation *observation)
 {
 	struct noted_violation *violation = NULL;
@@ -30,7 +29,7 @@ void violations_note(struct subject *subject, uint32_t serial,
 	};
 	/* By the time it is due, the process may be gone. */
 	if (subject->violations.count == 1)
-		identity_read_details(&subject->process->identity);
+		capture_read_details(subjects->capture, subject->process);
 }
 
 void violations_explain(struct subjects *subjects, struct subject *subject,

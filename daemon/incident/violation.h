@@ -6,7 +6,7 @@
 
 #include "daemon/incident/subject.h"
 
-void violations_note(struct subject *subject, uint32_t serial,
+void violations_note(struct subjects *subjects, struct subject *subject, uint32_t serial,
 		     const struct observation *observation);
 
 /* One whose call is where the thread faulted is that incident, and is not listed apart. */

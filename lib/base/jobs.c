@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/eventfd.h>
 #include <utlist.h>
 
@@ -125,6 +124,35 @@ void jobs_collect(struct jobs *jobs)
 		jobs->outstanding--;
 		job->done(job);
 	}
+}
+
+static bool has_finished(const struct jobs *jobs, const struct job *job)
+{
+	const struct job *each = jobs->finished;
+
+	while (each && each != job)
+		each = each->next;
+	return each != NULL;
+}
+
+bool jobs_await(struct jobs *jobs, struct job *job, uint64_t deadline_ns)
+{
+	struct timespec until = { (time_t)(deadline_ns / NS_PER_S),
+				  (long)(deadline_ns % NS_PER_S) };
+
+	pthread_mutex_lock(&jobs->lock);
+	while (!has_finished(jobs, job) &&
+	       !pthread_cond_clockwait(&jobs->progress, &jobs->lock, CLOCK_MONOTONIC, &until))
+		;
+
+	bool finished = has_finished(jobs, job);
+
+	if (finished) {
+		DL_DELETE(jobs->finished, job);
+		jobs->outstanding--;
+	}
+	pthread_mutex_unlock(&jobs->lock);
+	return finished;
 }
 
 size_t jobs_outstanding(const struct jobs *jobs)

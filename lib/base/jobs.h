@@ -5,13 +5,16 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Embed it as the first member. */
 struct job {
-	void (*run)(struct job *job); /* on a thread of the pool */
-	void (*done)(
-		struct job *job); /* on the owner's, in jobs_collect(); may free or resubmit it */
+	/* On a thread of the pool. */
+	void (*run)(struct job *job);
+	/* On the owner's, in jobs_collect(). It may free or resubmit the job. */
+	void (*done)(struct job *job);
 	struct job *prev;
 	struct job *next;
 };
@@ -22,6 +25,9 @@ struct jobs;
 struct jobs *jobs_new(unsigned int max_threads, int wake_fd);
 void jobs_submit(struct jobs *jobs, struct job *job);
 void jobs_collect(struct jobs *jobs);
+
+/* If the job ends by then, collects it without calling `done`, and returns true. */
+bool jobs_await(struct jobs *jobs, struct job *job, uint64_t deadline_ns);
 
 /* Those submitted and not yet collected. */
 size_t jobs_outstanding(const struct jobs *jobs);

@@ -9,6 +9,7 @@ struct health {
 	uint64_t processes_probed;
 	uint64_t probes_attached;
 	uint64_t probes_throttled;
+	uint64_t probes_blocked; /* 0 or 1 */
 	uint64_t packs_loaded;
 	uint64_t packs_failed;
 	uint64_t history_bytes;

@@ -71,6 +71,14 @@ groups:
           summary: "The cost budget keeps probes off on {{ $labels.instance }}"
           description: "To see which, run: obsctl status"
 
+      - alert: ObsdProbesBlocked
+        expr: obsd_probes_blocked == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A stuck process holds up probes on {{ $labels.instance }}"
+          description: "New processes get no histories. To see which one, run: obsctl status"
+
       - alert: ObsdPackFailed
         expr: obsd_packs_failed > 0
         for: 5m

@@ -162,6 +162,21 @@ tests:
               summary: "A rule pack does not load on h"
               description: "The log names the file and line. Run: journalctl -u obsd"
 
+  - name: a process that is stuck for a moment, and then for good
+    interval: 1m
+    input_series:
+      - series: 'obsd_probes_blocked{instance="h"}'
+        values: '1x2 0x7 1x10'
+    alert_rule_test:
+      - {alertname: ObsdProbesBlocked, eval_time: 2m, exp_alerts: []}
+      - alertname: ObsdProbesBlocked
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: h}
+            exp_annotations:
+              summary: "A stuck process holds up probes on h"
+              description: "New processes get no histories. To see which one, run: obsctl status"
+
   - name: an outage that fills the outbox
     interval: 1m
     input_series:

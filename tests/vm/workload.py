@@ -42,7 +42,9 @@ class Tenant:
             {launch} on-cue <>cues 1<>echoes 2>errors &
             pwd""").stdout.strip()
         self.step(".")
-        self.pid = int(guest.run("/guest/busybox", "pidof", "crashes").stdout)
+        # Not pidof, which reads command lines and so waits for any stuck process.
+        [comm] = guest.sh("grep -lsx crashes /proc/[0-9]*/comm", check=False).stdout.split()
+        self.pid = int(comm.split("/")[2])
 
     def cue(self, letter):
         self.guest.sh(f"printf {letter} 1<>{self.box}/cues")
