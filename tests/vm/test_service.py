@@ -99,11 +99,11 @@ def test_installing_starts_a_confined_service_with_no_open_port(guest, service):
     assert guest.run("ss", "-Hltun").stdout == ""
 
 
-def test_the_draining_thread_is_favoured(guest, service):
-    def niceness(pid):
-        return int(guest.run("cat", f"/proc/{pid}/stat").stdout.rsplit(")", 1)[1].split()[16])
-
-    assert niceness(service.show("MainPID")) == -10
+def test_the_draining_thread_is_favoured_and_its_children_are_not(guest, service):
+    pid = service.show("MainPID")
+    niceness = guest.run("cut", "-d", " ", "-f", "19", f"/proc/{pid}/stat").stdout
+    assert int(niceness) == -10
+    assert "SCHED_RESET_ON_FORK" in guest.run("chrt", "-p", pid).stdout
 
 
 def test_a_crash_needs_no_pack(guest, service, programs):
