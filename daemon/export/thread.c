@@ -9,12 +9,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 
-static struct timespec to_timespec(uint64_t ns)
-{
-	return (struct timespec){ .tv_sec = (time_t)(ns / NS_PER_S),
-				  .tv_nsec = (long)(ns % NS_PER_S) };
-}
-
 int thread_start(struct thread *thread, const char *name, void *(*run)(void *), void *context,
 		 struct error *error)
 {

@@ -137,8 +137,7 @@ static bool has_finished(const struct jobs *jobs, const struct job *job)
 
 bool jobs_await(struct jobs *jobs, struct job *job, uint64_t deadline_ns)
 {
-	struct timespec until = { (time_t)(deadline_ns / NS_PER_S),
-				  (long)(deadline_ns % NS_PER_S) };
+	struct timespec until = to_timespec(deadline_ns);
 
 	pthread_mutex_lock(&jobs->lock);
 	while (!has_finished(jobs, job) &&
