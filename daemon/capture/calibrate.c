@@ -51,8 +51,7 @@ static void detach(struct job *job)
 {
 	struct measurement *measurement = (struct measurement *)job;
 
-	memory_locks_await_detach(measurement->capture->memory_locks);
-	close(measurement->link);
+	memory_locks_detach(measurement->capture->memory_locks, measurement->link);
 }
 
 static void release(struct job *job)
@@ -73,9 +72,7 @@ static void measure(struct job *job)
 	};
 
 	dl_iterate_phdr(to_offset, &offset);
-	measurement->link = memory_locks_await_attach(measurement->capture->memory_locks)
-				    ? uprobe_attach(&request)
-				    : -1;
+	measurement->link = memory_locks_attach(measurement->capture->memory_locks, &request);
 	for (int round = 0; measurement->link >= 0 && round < ROUNDS; round++) {
 		uint64_t start_ns = monotonic_ns();
 

@@ -74,8 +74,6 @@ void capture_describe(struct capture *capture, struct process *process, struct s
 		placement_update(capture, process);
 	watches_review(capture, process);
 	watches_read_all_losses(capture);
-	if (!process->identity.command_line.count)
-		capture_read_details(capture, process);
 	if (process->layout.incomplete) {
 		struct gap gap = { .kind = GAP_CAPTURE,
 				   .probe = NO_INDEX,
@@ -83,6 +81,8 @@ void capture_describe(struct capture *capture, struct process *process, struct s
 
 		capture->sink.gap_began(capture->sink.context, process, gap);
 	}
+	if (!process->identity.command_line.count)
+		capture_read_details(capture, process);
 	identity_copy(&snapshot->process, &process->identity);
 	vec_for_each(mapping, &process->layout.replaced)
 		add_module(snapshot, files, mapping);

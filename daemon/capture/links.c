@@ -1,7 +1,6 @@
 #include "daemon/capture/links.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "daemon/capture/identity.h"
 #include "daemon/capture/uprobe.h"
@@ -50,8 +49,7 @@ static void detach(struct job *job)
 {
 	struct link *link = (struct link *)job;
 
-	memory_locks_await_detach(link->capture->memory_locks);
-	close(link->fd);
+	memory_locks_detach(link->capture->memory_locks, link->fd);
 }
 
 static void discard(struct link *link)
@@ -98,10 +96,9 @@ static void attach(struct job *job)
 		.cookies = link->cookies.items,
 	};
 
-	bool wanted = __atomic_load_n(&link->process, __ATOMIC_RELAXED) &&
-		      memory_locks_await_attach(link->capture->memory_locks);
+	bool wanted = __atomic_load_n(&link->process, __ATOMIC_RELAXED);
 
-	link->fd = wanted ? uprobe_attach(&request) : -ESRCH;
+	link->fd = wanted ? memory_locks_attach(link->capture->memory_locks, &request) : -ESRCH;
 }
 
 /* One site that the kernel refuses fails a whole link, so try again a function at a time. */

@@ -1,5 +1,6 @@
 #include "daemon/capture/memory_locks.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sys/param.h>
 
@@ -97,14 +98,15 @@ static bool await(struct memory_locks *locks, bool may_give_up)
 	return false;
 }
 
-void memory_locks_await_detach(struct memory_locks *locks)
+int memory_locks_attach(struct memory_locks *locks, const struct uprobe_request *request)
 {
-	await(locks, false);
+	return await(locks, true) ? uprobe_attach(request) : -ESRCH;
 }
 
-bool memory_locks_await_attach(struct memory_locks *locks)
+void memory_locks_detach(struct memory_locks *locks, int link)
 {
-	return await(locks, true);
+	await(locks, false);
+	close(link);
 }
 
 void memory_locks_abandon(struct memory_locks *locks)

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "daemon/capture/kernel.h"
+#include "daemon/capture/uprobe.h"
 
 struct memory_locks;
 
@@ -17,9 +18,12 @@ struct memory_locks;
 struct memory_locks *memory_locks_new(const struct kernel *kernel);
 void memory_locks_free(struct memory_locks *locks);
 
-/* For any thread. The second gives up, and returns false, after memory_locks_abandon(). */
-void memory_locks_await_detach(struct memory_locks *locks);
-bool memory_locks_await_attach(struct memory_locks *locks);
+/*
+ * uprobe_attach(), and closing its link, after that wait. For any thread. The first gives up with
+ * -ESRCH after memory_locks_abandon().
+ */
+int memory_locks_attach(struct memory_locks *locks, const struct uprobe_request *request);
+void memory_locks_detach(struct memory_locks *locks, int link);
 void memory_locks_abandon(struct memory_locks *locks);
 
 /* A lock that has kept a change waiting for seconds. */
