@@ -43,7 +43,8 @@ class Tenant:
             pwd""").stdout.strip()
         self.step(".")
         # Not pidof, which reads command lines and so waits for any stuck process.
-        [comm] = guest.sh("grep -lsx crashes /proc/[0-9]*/comm", check=False).stdout.split()
+        [comm] = guest.sh("/guest/busybox grep -lsx crashes /proc/[0-9]*/comm",
+                          check=False).stdout.split()
         self.pid = int(comm.split("/")[2])
 
     def cue(self, letter):
